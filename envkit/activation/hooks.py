@@ -15,6 +15,9 @@ from envkit.activation.xla_path import data_dir_argument
 from envkit.layout import Layout
 from envkit.recipe.overlays import ADDED
 
+WITHOUT_ONEDNN = {"TF_ENABLE_ONEDNN_OPTS": "0"}
+"""For SLEAP on TensorFlow: with no animal in view it sends an empty batch, and oneDNN fails."""
+
 _SET_VARIABLE = {
     SH: "_envkit_set {name} {value}",
     POWERSHELL: "    Set-Recorded {name} {value}",

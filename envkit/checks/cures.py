@@ -16,6 +16,7 @@ REPAIRABLE = frozenset(
     (
         *_CUDA_PARTS, "hooks_missing", "numpy_abi_mismatch", "protobuf_mismatch", "keras_mismatch",
         "h5py_mismatch", "opencv_duplicate", "opencv_mismatch", "qt_plugin_conflict",
+        "onednn_fault",
     )
 )  # fmt: skip
 # In envkit's own environments, these can only mean that something has been changed or lost.
@@ -43,6 +44,9 @@ def usual_cure(fault: str, facts: Facts) -> str:
         return f"run {libraries}; for XLA, install NVIDIA's whole CUDA {cuda} toolkit"
     if fault in _CUDA_PARTS and not facts.get("build") and facts.build:
         return RECREATE  # The repairs know TensorFlow's needs alone.
+    if fault == "onednn_fault":  # A new environment would give way to the user's variable too.
+        by_hand = set_variable(facts, "TF_ENABLE_ONEDNN_OPTS", "0")
+        return f"run {repair_command(facts)}; or, for this shell alone, {by_hand}"
     if fault in REPAIRABLE - {"qt_plugin_conflict"}:  # That one, only where OpenCV causes it.
         by_hand = "".join(known.fix.partition(" By hand,")[1:]) if known else ""
         return f"run {repair_command(facts)}" + (f", or {RECREATE}" if ours else f".{by_hand}")

@@ -28,15 +28,14 @@ def jit_cpu(facts: Facts) -> Outcome:
 def math_cpu(facts: Facts) -> Outcome:
     """A convolution and a matrix product are right on the CPU. It says whether oneDNN is on."""
     outcome = _judge(facts.get("math_cpu"), "wrong_results")
-    if "onednn" not in facts.imported:
+    if facts.onednn is None:
         return outcome
-    state = {True: "is on", False: "is off", None: "may be on or off"}
-    onednn = state[facts.imported["onednn"]]
-    if outcome.fault and (facts.get("tensorflow") or {}).get("onednn"):
+    if outcome.fault and facts.onednn and facts.get("tensorflow"):
         outcome = replace(
             outcome, fix=f"run {set_variable(facts, 'TF_ENABLE_ONEDNN_OPTS', '0')}, and check again"
         )
-    return replace(outcome, summary=f"{outcome.summary}; oneDNN (MKL) {onednn}")
+    state = "on" if facts.onednn else "off"
+    return replace(outcome, summary=f"{outcome.summary}; oneDNN (MKL) is {state}")
 
 
 def jit_gpu(facts: Facts) -> Outcome:
@@ -59,7 +58,7 @@ def channels_first(facts: Facts) -> Outcome:
     trials = facts.get("channels_first")
     [first, *_] = trials
     unoffered = first["device"].startswith("CPU") and "NHWC" in (first["problem"] or "")
-    if unoffered and not facts.imported.get("onednn"):
+    if unoffered and not facts.onednn:
         return skipped("it needs a GPU or oneDNN; here, models must be channels-last")
     return _judge(trials, "channels_first_failed")
 

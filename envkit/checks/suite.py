@@ -20,6 +20,7 @@ from envkit.checks.inference import inference
 from envkit.checks.kernels import kernels
 from envkit.checks.libdevice import libdevice
 from envkit.checks.modules import modules
+from envkit.checks.onednn import onednn
 from envkit.checks.opencv import opencv
 from envkit.checks.outcome import SEVERITIES, Check, Finding, Outcome, skipped
 from envkit.checks.ptxas import ptxas
@@ -82,6 +83,7 @@ CHECKS = (
     Entry(kernels, "kernels", "counting the GPU kernels"),
     Entry(unactivated, "startup"),
     Entry(gpu, "devices", "looking for GPUs", on_gpu=True),
+    Entry(onednn, "sleap_onednn"),
     Entry(operations.jit_cpu, "jit_cpu", "compiling for the CPU"),
     Entry(operations.math_cpu, "math_cpu", "computing on the CPU"),
     Entry(operations.jit_gpu, "jit_gpu", "compiling for the GPU", on_gpu=True),

@@ -58,6 +58,12 @@ class Facts:
         """What the framework said of itself, once it was imported."""
         return self.get(self.framework.name)
 
+    @property
+    def onednn(self) -> bool | None:
+        """Whether oneDNN does the CPU's work. PyTorch says so on import, as do older reports."""
+        seen: bool | None = self.get("onednn")
+        return (self.imported or {}).get("onednn") if seen is None else seen
+
     def failed(self, step: str) -> bool:
         return step in self.activated and self.activated[step].error is not None
 

@@ -53,6 +53,12 @@ class Step:
 PYTHON = Step("python", "interpreter.python", "Starting Python", ())
 BUILD = Step("build", "tf_build.build")
 _STARTUP = Step("startup", "interpreter.startup")
+# These start TensorFlow's devices, so they come after the step that sets the GPUs up.
+_ONEDNN = (
+    Step("sleap_onednn", "tf_onednn.sleap_setting"),
+    Step("onednn", "tf_onednn.in_use", "", ("python", "tensorflow"), "tensorflow"),
+    Step("empty_batch", "tf_onednn.empty_batch", "", ("python", "tensorflow"), "compute"),
+)
 
 
 def activated_steps(
@@ -104,6 +110,7 @@ def _computing(framework: Framework, *, gpu: bool) -> list[Step]:
     devices = f"{SCRIPTS[framework.name].prefix}_setup.devices"
     wanted = [
         (gpu, Step("devices", devices, "Looking for GPUs", imported, "tensorflow", True)),
+        *((framework.name == "tensorflow", step) for step in _ONEDNN),
         (True, compute("math_cpu", "Running kernels")),
         (framework.xla, compute("jit_cpu")),
         *((gpu, compute(name)) for name in ("jit_gpu", "cublas_gpu", "cudnn_gpu")),

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import re
 import stat
+from collections.abc import Mapping
 
-from envkit.activation.hooks import hook_files, startup_files, variables_in_startup
+from envkit.activation.hooks import WITHOUT_ONEDNN, hook_files, startup_files, variables_in_startup
 from envkit.activation.shells import CMD, CSH, FISH, POWERSHELL, SH, Shell
 from envkit.layout import Layout
 from envkit.probe.facts import Facts
@@ -22,11 +23,13 @@ _SCRIPTS = {
 }
 
 
-def stage_hooks(stage: Stage, facts: Facts) -> None:
-    """They offer what lies in the environment's cuda folder, and change nothing else."""
+def stage_hooks(stage: Stage, facts: Facts, always: Mapping[str, str] | None = None) -> None:
+    """They offer what lies in the environment's cuda folder, and set the variables in `always`."""
     layout, python = stage.layout, series_of(facts)
     own = {"PYTHONNOUSERSITE": "1"} if facts.target.plan else {}
     values, defaults = variables_in_startup(layout, python) or (own, {})
+    values |= always or {}
+    defaults |= WITHOUT_ONEDNN if facts.get("sleap_onednn") else {}
     cuda = stage.outcome(layout.data_dir / "nvvm/libdevice/libdevice.10.bc").exists()
     names = facts.get("library_files") or ()
     libraries = [
@@ -66,7 +69,7 @@ def _have_the_last_word(stage: Stage) -> None:
             for p in folder.glob(f"*.{shell.suffix}")
             if p.stem > "envkit" and "envkit" not in p.stem
         ]
-        harmful = [p for p in later if re.search(rb"XLA_FLAGS|PATH", p.read_bytes())]
+        harmful = [p for p in later if re.search(rb"XLA_FLAGS|PATH|ONEDNN", p.read_bytes())]
         if harmful and stage.outcome(folder / f"envkit.{shell.suffix}").exists():
             name = f"{max('zzz', *(p.stem for p in harmful))}_envkit.{shell.suffix}"
             stage.write(folder / name, _call(stage.layout, shell, "activate"))

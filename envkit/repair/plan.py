@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from envkit.activation.hooks import WITHOUT_ONEDNN
 from envkit.checks.outcome import Check, Finding
 from envkit.probe.facts import Facts
 from envkit.progress import Progress
@@ -43,6 +44,12 @@ def plan_repairs(facts: Facts, findings: Sequence[Finding]) -> Iterator[Repair]:
         yield from repair(cures, cuda.toolchain(facts, ptxas=bool(ptxas)))
     elif cures := of("activation", "unactivated"):
         yield Repair("write the activation hooks again", cures, lambda s, _: stage_hooks(s, facts))
+    if cures := of("onednn"):
+        yield Repair(
+            "turn oneDNN off in this environment, whether it is activated or not",
+            cures,
+            lambda stage, _: stage_hooks(stage, facts, always=WITHOUT_ONEDNN),
+        )
     known = ("cuda_library_missing", "cudnn_version_mismatch", "cuda_version_mismatch")
     if cures := tuple(f for f in of("cuda_libraries", "cuda_files") if f.fault in known):
         yield from repair(cures, cuda.libraries(facts, cures[0].fault))

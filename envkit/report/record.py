@@ -39,7 +39,7 @@ class Seconds:
 def features_of(facts: Facts) -> Features:
     trials = facts.get("channels_first")
     works = all(trial["problem"] is None for trial in trials) if trials else None
-    return Features((facts.imported or {}).get("onednn"), works)
+    return Features(facts.onednn, works)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from envkit import files
-from envkit.activation.hooks import write_hooks, write_startup
+from envkit.activation.hooks import WITHOUT_ONEDNN, write_hooks, write_startup
 from envkit.environment.record import Environment, write_record
 from envkit.environment.speed import Speed, write_speed
 from envkit.install.supply import Supply
@@ -34,7 +34,7 @@ def build(
     write_record(environment)
     write_lock(lock, layout.own_files / "lock.json")
     write_speed(layout.prefix, Speed(recipe.floors))
-    defaults, xla = _cache_size(plan, machine), bool(plan.ptxas)
+    defaults, xla = _cache_size(plan, machine) | _for_sleap(lock), bool(plan.ptxas)
     variables = _variables(plan, recipe)
     # The hooks come first: a prefix that they cannot name is then refused before the download.
     write_hooks(layout, variables, cuda=xla, defaults=defaults)
@@ -63,3 +63,10 @@ def _cache_size(plan: Plan, machine: Machine) -> dict[str, str]:
         if any(numbers(gpu) >= numbers(ptx) for gpu in gpus):
             return {"CUDA_CACHE_MAXSIZE": str(1 << 32)}
     return {}
+
+
+def _for_sleap(lock: Lock) -> dict[str, str]:
+    """It goes by the packages, so that it holds for environment files, locks and packs too."""
+    versions = {package.name: package.version for package in (*lock.conda, *lock.pip_packages)}
+    on_tensorflow = "sleap" in versions and any(name.startswith("tensorflow") for name in versions)
+    return WITHOUT_ONEDNN if on_tensorflow and numbers(versions["sleap"]) < (1, 5) else {}

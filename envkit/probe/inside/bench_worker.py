@@ -44,10 +44,10 @@ class _Bench:
         self, workload: str, model: str | None, shapes: list[list[int]], device: str
     ) -> dict[str, Any]:
         began = perf_counter()
-        build = tf_setup.tensorflow(self._job)
+        tf_setup.tensorflow(self._job)
         import tensorflow as tf
 
-        from . import bench_files, bench_models, bench_pipeline, tf_ops
+        from . import bench_files, bench_models, bench_pipeline, tf_onednn, tf_ops
 
         imported = perf_counter()
         gpus = tf_setup.devices(self._job)
@@ -67,7 +67,7 @@ class _Bench:
             "device": self._device[1:],
             "gpu": gpus[0]["name"] if self._device != tf_ops.CPU else None,
             "cores": usable_cores(),
-            "settings": {"oneDNN": str(build["onednn"]), **_settings()},
+            "settings": {"oneDNN": str(tf_onednn.in_use(self._job)), **_settings()},
             "packages": {"python": sys.version.split()[0], **inventory.versions(self._job)},
         }
 

@@ -16,9 +16,28 @@ HEIGHT, WIDTH, NODES, BATCH = 96, 128, 3, 8
 def planted(seed: int, count: int = BATCH) -> tuple[Any, Any]:
     """uint8 frames with one blob in each colour, and the (x, y) of each blob."""
     points = np.random.RandomState(seed).uniform(10, (WIDTH - 10, HEIGHT - 10), (count, NODES, 2))
+    return _painted(points), points
+
+
+def with_animals(counts: tuple[int, ...]) -> tuple[Any, list[Any]]:
+    """Frames with up to two animals, one above the other, and each frame's points.
+
+    An animal is a row of three blobs. They lie off the middle between pixels, so no two tie.
+    """
+    chance, body = np.random.RandomState(0), np.array([[0, 0], [7, 0], [14, 0]]) + 0.25
+    points = [
+        np.reshape(
+            [body + chance.randint((24, y), (96, y + 4)) for y in (22, 70)[:count]], (-1, NODES, 2)
+        )
+        for count in counts
+    ]
+    return np.stack([_painted(animals).max(axis=0, initial=0) for animals in points]), points
+
+
+def _painted(points: Any) -> Any:
     y, x = np.mgrid[:HEIGHT, :WIDTH]
     dx, dy = x[..., None] - points[:, None, None, :, 0], y[..., None] - points[:, None, None, :, 1]
-    return np.round(255 * np.exp(-(dx**2 + dy**2) / 12)).astype(np.uint8), points
+    return np.round(255 * np.exp(-(dx**2 + dy**2) / 12)).astype(np.uint8)
 
 
 def miss(found: Any, points: Any) -> float:
@@ -46,7 +65,7 @@ def passing_kernel(shape: tuple[int, ...]) -> Any:
     wrong value from anywhere in the network still reaches the result.
     """
     kernel = np.random.RandomState(0).normal(0, 0.002, shape).astype(np.float32)
-    for channel in range(NODES):
+    for channel in range(min(NODES, shape[3])):
         kernel[shape[0] // 2, shape[1] // 2, channel, channel] = 1
     return kernel
 

@@ -1,4 +1,4 @@
-"""SLEAP's own model, peak finders, video reader and main window."""
+"""SLEAP's own models, peak finders, video reader and main window."""
 
 from __future__ import annotations
 
@@ -13,19 +13,72 @@ import tensorflow as tf
 from . import display, frames
 from .tf_ops import fetch
 
+_PARTS = ["head", "thorax", "tail"]
+_EDGES = [("head", "thorax"), ("thorax", "tail")]
+_FRAME, _CROP = (frames.HEIGHT, frames.WIDTH, 3), 40
+_ANIMALS = (2, 0, 1, 2)
+"""How many there are in each frame of a batch."""
+
 
 def network() -> Any:
-    from sleap.nn.architectures import UNet
     from sleap.nn.heads import SingleInstanceConfmapsHead
+
+    return _unet([SingleInstanceConfmapsHead(part_names=_PARTS, output_stride=1)], _FRAME, 2)
+
+
+def _unet(heads: list[Any], shape: tuple[int, int, int], blocks: int = 1) -> Any:
+    from sleap.nn.architectures import UNet
     from sleap.nn.model import Model
 
-    backbone = UNet(filters=8, filters_rate=2, down_blocks=2, up_blocks=2, up_interpolate=True)
-    head = SingleInstanceConfmapsHead(part_names=["head", "thorax", "tail"], output_stride=1)
-    model = Model(backbone, [head]).make_model((frames.HEIGHT, frames.WIDTH, 3))
+    backbone = UNet(
+        filters=8, filters_rate=2, down_blocks=blocks, up_blocks=blocks, up_interpolate=True
+    )
+    model = Model(backbone, heads).make_model(shape)
     for layer in model.layers:
         if isinstance(layer, tf.keras.layers.Conv2D):
             frames.pass_colours_through(layer)
     return model
+
+
+def _top_down() -> Any:
+    """One network finds each animal's head, and another finds its parts in a crop around that."""
+    from sleap.nn import heads, inference
+
+    centres = _unet([heads.CentroidConfmapsHead(output_stride=1)], _FRAME)
+    parts = _unet([heads.CenteredInstanceConfmapsHead(_PARTS, output_stride=1)], (_CROP, _CROP, 3))
+    return inference.TopDownInferenceModel(
+        inference.CentroidCrop(centres, _CROP, refinement="integral"),
+        inference.FindInstancePeaks(parts, refinement="integral"),
+    )
+
+
+def _bottom_up() -> Any:
+    """One network finds every part. Its affinity fields all point right, as the animals lie."""
+    from sleap.nn import heads, inference
+    from sleap.nn.paf_grouping import PAFScorer
+
+    maps = heads.MultiInstanceConfmapsHead(_PARTS, output_stride=1)
+    model = _unet([maps, heads.PartAffinityFieldsHead(_EDGES, output_stride=1)], _FRAME)
+    fields = model.get_layer(model.output_names[1])
+    fields.set_weights([0 * fields.get_weights()[0], np.array([1, 0, 1, 0], np.float32)])
+    scorer = PAFScorer(_PARTS, _EDGES, pafs_stride=1)
+    return inference.BottomUpInferenceModel(
+        inference.BottomUpInferenceLayer(model, scorer, refinement="integral")
+    )
+
+
+def _miss_on_animals(model: Any) -> float:
+    """On a batch with an empty frame among the rest, and on one with no animal at all."""
+    misses = [0.0]
+    for counts in (_ANIMALS, (0,) * len(_ANIMALS)):
+        images, planted = frames.with_animals(counts)
+        for found, points in zip(model.predict_on_batch(images)["instance_peaks"], planted):
+            animals = sorted((a for a in found if not np.isnan(a).all()), key=lambda a: a[0, 1])
+            if len(animals) != len(points):
+                misses.append(frames.WIDTH)
+            elif animals:
+                misses.append(frames.miss(animals, points))
+    return max(misses)
 
 
 @lru_cache(maxsize=None)
@@ -51,7 +104,11 @@ def inference(job: dict[str, Any]) -> dict[str, Any]:
         "global peak finding": find_global_peaks(maps, refinement="integral")[0],
         "local peak finding": local,
     }
-    return frames.judge(f"a SLEAP {sleap.__version__} U-Net", found, points)
+    fact = frames.judge(f"SLEAP {sleap.__version__}'s three kinds of model", found, points)
+    fact["misses"]["top-down inference"] = _miss_on_animals(_top_down())
+    fact["misses"]["bottom-up inference"] = _miss_on_animals(_bottom_up())
+    fact["peaks"] += 2 * sum(_ANIMALS) * frames.NODES
+    return fact
 
 
 def throughput(job: dict[str, Any]) -> dict[str, Any]:

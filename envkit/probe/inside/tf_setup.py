@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
 from .places import owned
@@ -21,27 +20,10 @@ def tensorflow(job: dict[str, Any]) -> dict[str, Any]:
         "build": {key: str(value) for key, value in build.items()},
         "compiler": tf.version.COMPILER_VERSION,
         "xla": has_xla and has_xla(),
-        "onednn": onednn(),
     }
 
 
 start = tensorflow
-
-
-def onednn() -> bool | None:
-    """Whether oneDNN, once called MKL, does the CPU's work. None where TensorFlow does not say.
-
-    The function behind test_util's has moved between releases, while that one has stayed.
-    """
-    import tensorflow as tf
-
-    try:
-        from tensorflow.python.framework.test_util import IsMklEnabled
-    except ImportError:
-        return None
-    # 2.5 brought the variable, and its IsMklEnabled overlooks it.
-    asked = os.environ.get("TF_ENABLE_ONEDNN_OPTS", "").lower() in ("1", "true")
-    return bool(IsMklEnabled()) or (asked and tf.__version__.startswith("2.5."))
 
 
 def devices(job: dict[str, Any]) -> list[dict[str, Any]]:
