@@ -25,8 +25,8 @@ import yaml
 
 import envkit
 from envkit import files
+from envkit.environment.journal import read_journal
 from envkit.install import pack_file
-from envkit.repair.journal import read_journal
 from envkit.report.redact import redacted
 from envkit.timing.result import read_result
 from envkit.workflows.prepare import choose_stack

@@ -22,6 +22,7 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
+_JUNCTION = 0xA0000003
 TomlError = tomllib.TOMLDecodeError
 parse_toml = tomllib.loads
 
@@ -110,10 +111,28 @@ def unused_path(stem: str | Path, ending: str) -> Path:
     return Path(next(name for name in names if not os.path.lexists(name)))
 
 
+def long_form(path: Path) -> Path:
+    """On Windows, the form of a path that has no limit of 260 characters."""
+    if sys.platform == "win32" and not str(path).startswith("\\\\"):
+        return Path(f"\\\\?\\{path.absolute()}")
+    return path
+
+
+def remove_entry(path: Path, *, folder: bool) -> None:
+    """Delete one file, link or empty folder, even if it or its folder is read-only."""
+    remove = os.rmdir if folder else os.unlink
+    try:
+        remove(path)
+    except PermissionError:
+        with contextlib.suppress(OSError):
+            guard = path if sys.platform == "win32" else path.parent
+            guard.chmod(guard.stat().st_mode | stat.S_IRWXU)
+        remove(path)
+
+
 def remove_tree(folder: Path) -> None:
     """Delete a folder, read-only files included. Links are deleted, never followed."""
-    if sys.platform == "win32" and not str(folder).startswith("\\\\"):
-        folder = Path(f"\\\\?\\{folder.absolute()}")  # This form has no 260-character limit.
+    folder = long_form(folder)
     if folder.is_symlink() or folder.is_file():
         folder.unlink()
     shutil.rmtree(folder, ignore_errors=True)
@@ -141,18 +160,31 @@ def scratch_folder() -> Iterator[Path]:
         remove_tree(folder)
 
 
-def walk(folder: Path, skip: tuple[str, ...] = ()) -> Iterator[tuple[str, os.stat_result]]:
-    """Each file and link under a folder. `skip` names folders, by name or by their inner path."""
-    long_form = sys.platform == "win32" and not str(folder).startswith("\\\\")
-    waiting = [(f"\\\\?\\{folder}" if long_form else str(folder), "")]
+def walk(folder: Path, *, with_folders: bool = False) -> Iterator[tuple[str, os.stat_result]]:
+    """Each file and link under a folder, by its inner path.
+
+    `with_folders` adds each folder, with a slash at its end, ahead of what is in it. One that
+    cannot be read is then no error.
+    """
+    waiting = [(str(long_form(folder)), "")]
+    tolerated = (PermissionError, FileNotFoundError) if with_folders else ()
     while waiting:
         place, inner = waiting.pop()
-        with _listing(place) as entries:
+        with contextlib.suppress(*tolerated), _listing(place) as entries:
             for item in entries:
-                if not item.is_dir(follow_symlinks=False):
-                    yield inner + item.name, item.stat(follow_symlinks=False)
-                elif item.name not in skip and inner + item.name not in skip:
+                with contextlib.suppress(FileNotFoundError):  # A running program has deleted it.
+                    found = item.stat(follow_symlinks=False)
+                    if not is_real_folder(found):
+                        yield inner + item.name, found
+                        continue
                     waiting.append((place + os.sep + item.name, f"{inner}{item.name}/"))
+                    if with_folders:
+                        yield f"{inner}{item.name}/", found
+
+
+def is_real_folder(found: os.stat_result) -> bool:
+    """Neither a link nor one of Windows' junctions."""
+    return stat.S_ISDIR(found.st_mode) and getattr(found, "st_reparse_tag", 0) != _JUNCTION
 
 
 @contextlib.contextmanager

@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
+
+_SHOWN = 20
+
 
 class Progress:
     """Hears nothing. Subclass it to show progress; calls may come from several threads."""
@@ -11,3 +16,31 @@ class Progress:
 
     def transfer(self, name: str, done: int, total: int) -> None:
         """`done` of the `total` bytes of the download `name` have arrived."""
+
+
+def tell(text: str) -> None:
+    """Say what the user must learn whichever command is running, such as where files have gone.
+
+    It is a warning of the logger `envkit`, which Python prints on stderr unless told otherwise.
+    """
+    import logging  # Slow to import, and seldom needed.
+
+    logging.getLogger("envkit").warning("%s", printable(text))
+
+
+def printable(text: str) -> str:
+    """Text from packages and recipes must not be able to steer the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
+
+
+def condensed(paths: Sequence[str]) -> list[str]:
+    """A long list is shown by folder, so that thousands of frames do not hide one model."""
+    lines = list(paths)
+    for depth in range(8, 0, -1):
+        if len(lines) <= _SHOWN:
+            break
+        groups: dict[str, list[str]] = {}
+        for path in paths:
+            groups.setdefault("/".join(path.split("/")[:depth]), []).append(path)
+        lines = [g[0] if len(g) == 1 else f"{k}/ ({len(g)} files)" for k, g in groups.items()]
+    return lines

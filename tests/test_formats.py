@@ -1,14 +1,16 @@
 """Files stored by each format version still open, whole. The samples are never rewritten."""
 
 import json
+import os
 import shutil
+import time
 import zipfile
 from dataclasses import asdict
 
 import pytest
 
-from envkit import InputError, Machine
-from envkit.environment.additions import find_additions
+from envkit import InputError, Machine, files
+from envkit.environment.additions import users_part
 from envkit.environment.record import read_record_as_written
 from envkit.environment.speed import read_speed
 from envkit.install.pack_file import Pack
@@ -38,10 +40,19 @@ def cut_to(read, stored):
 def test_an_environment(tmp_path):
     shutil.copytree(STORED, tmp_path / "etc/envkit")
     assert_whole(read_record_as_written(tmp_path), "environment.json")
-    (tmp_path / "bin").mkdir()
-    for name in ("python", "mine"):
-        (tmp_path / "bin" / name).touch()
-    assert find_additions(tmp_path).files == ("bin/mine",)
+
+
+@pytest.mark.parametrize("version", ["1", "2"])
+def test_the_list_of_an_environments_files(version, tmp_path):
+    for name in ("bin/python", "bin/mine"):
+        files.write_file(tmp_path / name, "")
+        os.utime(tmp_path / name, ns=(10**18, 10**18))
+    listed = (STORED.with_name(version) / "contents.json").read_text()
+    files.write_file(tmp_path / "etc/envkit/contents.json", listed)
+    assert users_part(tmp_path).additions.files == ("bin/mine",)
+    (tmp_path / "bin/python").write_text("edited")
+    os.utime(tmp_path / "bin/python", (time.time() + 1,) * 2)
+    assert users_part(tmp_path).changed == ("bin/python",)
 
 
 def test_floors_and_baselines(tmp_path):
@@ -70,8 +81,9 @@ def test_a_pack(tmp_path):
     assert chosen_data(chosen, chosen.lock, tmp_path) == index["lock"]
 
 
-def test_the_proof_of_a_create():
-    stored, report = read_proof(STORED / "proof.json")
+@pytest.mark.parametrize("version", ["1", "2"])
+def test_the_proof_of_a_create(version):
+    stored, report = read_proof(STORED.with_name(version) / "proof.json")
     read = json.loads(json.dumps(asdict(report), default=lambda path: path.as_posix()))
     assert cut_to(read, stored["report"]) == stored["report"] | {"unchanged_since": stored["time"]}
 

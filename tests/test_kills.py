@@ -85,4 +85,6 @@ def test_a_stop_while_a_child_writes(kind, recipe, tmp_path, monkeypatch):
             assert sign.exists(), (command.finish(), command.output)
             command.stop(how)
         assert Here().statuses() == ["passed"]
+        if sign.name == "busy":  # It cannot be told from a file that the user saved meanwhile.
+            sign.unlink()
         assert contents(prefix.parent) == before

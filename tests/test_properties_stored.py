@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 import envkit as api
 from envkit import files
+from envkit.environment.journal import read_journal
 from envkit.environment.record import read_record_as_written
 from envkit.environment.speed import read_speed
 from envkit.probe.facts import Fact
 from envkit.probe.inside import bitcode, fat_binaries
-from envkit.repair.journal import read_journal
 from envkit.report.doctor_text import doctor_lines
 from envkit.report.redact import redacted
 from envkit.report.stored import facts_data

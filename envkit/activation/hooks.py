@@ -39,10 +39,9 @@ _NONE: Mapping[str, str] = {}
 
 def write_hooks(
     layout: Layout, variables: Mapping[str, str], *, cuda: bool, defaults: Mapping[str, str] = _NONE
-) -> None:
-    """`defaults` are set only where the user has not set them."""
-    for path, text in hook_files(layout, _expanded(variables, layout), defaults, cuda=cuda):
-        files.write_file(path, text)
+) -> list[Path]:
+    """`defaults` are set only where the user has not set them. Returns the files."""
+    return _written(hook_files(layout, _expanded(variables, layout), defaults, cuda=cuda))
 
 
 def write_startup(
@@ -51,13 +50,20 @@ def write_startup(
     variables: Mapping[str, str],
     libraries: Sequence[str],
     defaults: Mapping[str, str] = _NONE,
-) -> None:
-    """Let a Python that was started with no activation find CUDA too."""
+) -> list[Path]:
+    """Let a Python that was started with no activation find CUDA too. Returns the files."""
     values = _expanded(variables, layout)
-    for path, text in startup_files(
-        layout, python, values, defaults, libraries, cuda=bool(libraries)
-    ):
+    return _written(
+        startup_files(layout, python, values, defaults, libraries, cuda=bool(libraries))
+    )
+
+
+def _written(texts: Iterator[tuple[Path, str]]) -> list[Path]:
+    paths = []
+    for path, text in texts:
         files.write_file(path, text)
+        paths.append(path)
+    return paths
 
 
 def hook_files(

@@ -23,7 +23,9 @@ def files(facts: Facts) -> Outcome:
         "`conda clean --all`",
         cures.conda(facts, "--force-reinstall", *from_conda),
     ] * bool(from_conda)
-    fix = RECREATE if facts.target.plan else f"activate it and run {', then '.join(commands)}"
+    fix = f"activate it and run {', then '.join(commands)}"
+    if facts.target.plan:  # Damage that changes neither size nor time goes unseen in the cache.
+        fix = f"run `envkit clean`, then {RECREATE}"
     count, evidence = (
         sum(damaged[p]["count"] for p in named),
         [f for p in named for f in damaged[p]["files"]],

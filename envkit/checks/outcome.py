@@ -10,7 +10,7 @@ Status = Literal["passed", "warned", "failed", "skipped"]
 Severity = Literal["error", "warning", "info"]
 
 SEVERITIES: dict[Status, Severity] = {"failed": "error", "warned": "warning", "passed": "info"}
-RECREATE = "create the environment again"
+RECREATE = "create the environment again, with --force"
 
 
 @dataclass(frozen=True)

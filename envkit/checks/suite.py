@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from envkit.checks import framework, hardware, loader, operations, origins, versions, windows
 from envkit.checks.activation import activation
-from envkit.checks.application import commands, imports
+from envkit.checks.application import commands, imports, start
 from envkit.checks.cuda_files import cuda_files
 from envkit.checks.cuda_libraries import cuda_libraries
 from envkit.checks.cures import usual_cure
@@ -94,6 +94,7 @@ CHECKS = (
     Entry(qt, "packages"),
     Entry(imports, "imports", "importing the application"),
     Entry(commands, "commands", "running the commands"),
+    Entry(start, "start", "looking for the start command"),
     Entry(inference, "inference", "running the model"),
     Entry(throughput, "throughput", "timing the model"),
     Entry(video, "video", "decoding a video"),

@@ -10,7 +10,7 @@ from envkit.progress import Progress
 from envkit.report.as_json import document, without_checks
 from envkit.report.doctor_text import doctor_lines
 from envkit.report.stored import diagnosis_fields
-from envkit.report.terminal import addition_lines, printable
+from envkit.report.terminal import REPLACED, addition_lines, printable
 from envkit.workflows.reproduce import Reproduction, create_from
 
 
@@ -53,7 +53,7 @@ def _plan_lines(proposal: Reproduction) -> Iterator[str]:
     yield f"  PyPI         {' '.join(proposal.pypi) or 'nothing'}"
     if proposal.replaces is not None:
         yield "This replaces the environment that is there."
-        yield from addition_lines(proposal.replaces)
+        yield from addition_lines(proposal.replaces, REPLACED)
 
 
 def _result_lines(made: Reproduction) -> Iterator[str]:

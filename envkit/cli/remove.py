@@ -9,7 +9,7 @@ from envkit.cli import common
 from envkit.environment.additions import Additions
 from envkit.report.as_json import document
 from envkit.report.terminal import addition_lines
-from envkit.workflows.manage import remove
+from envkit.workflows.manage import remove_environment
 
 
 @click.command("remove")
@@ -20,19 +20,18 @@ def command(
     environment: str | None, name: str | None, prefix: str | None, yes: bool, as_json: bool
 ) -> None:
     """Delete an environment that envkit made."""
-    lost = Additions()
 
     def confirm(folder: Path, additions: Additions) -> bool:
-        nonlocal lost
-        lost = additions
-        common.show(addition_lines(additions), err=as_json)
+        common.show(addition_lines(additions, "They will be lost"), err=as_json)
         if not yes:
             common.ask(f"Delete {folder}?", default=False)
         return True
 
     with common.reported(as_json):
-        removed = remove(common.one_name(environment, name), prefix=prefix, confirm=confirm)
+        removal = remove_environment(common.one_name(environment, name), prefix, confirm)
+    assert removal
     if as_json:
-        click.echo(document(status="removed", prefix=removed, lost=asdict(lost)))
+        click.echo(document(status="removed", **asdict(removal)))
     else:
-        click.echo(f"Removed {removed}")
+        click.echo(f"Removed {removal.prefix}")
+        common.show(f"Files that were saved meanwhile are in {path}" for path in removal.saved_in)

@@ -1,92 +1,172 @@
-"""What a user added to an environment after envkit made it."""
+"""Tell the user's files in an environment from those that envkit could put back.
+
+envkit can put back what a package or envkit itself wrote, if that has not changed since. Every
+other file is the user's. Whatever deletes or replaces an environment asks here, file by file.
+"""
 
 from __future__ import annotations
 
 import contextlib
-import csv
-import json
 import os
-from collections.abc import Iterable, Iterator
+import re
+import stat
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from envkit import files, limits
+from envkit import files
+from envkit.environment.contents import SMALL, read_contents, stamp
+from envkit.environment.journal import Change, journal_folders, read_journal, signature
+from envkit.environment.package_files import Listed, Package, installed_packages
 from envkit.errors import InputError
 from envkit.layout import Layout
 
-VERSION = 1
-# Written by envkit, conda or the libraries themselves in ordinary use.
-_NOT_THE_USERS = ("etc/envkit/", "var/cache/", "conda-meta/history", ".envkit-fixes/")
+# Python and Numba compile these again, and fontconfig scans again.
+CACHED = re.compile(
+    r"(.*/)?__pycache__/[^/]*\.(pyc|nb[ic])(\.\d+)?|var/cache/fontconfig/(.*\.cache-\d+|CACHEDIR\.TAG)"
+)
+# Kept up to date by envkit, conda or uv. An .nfs file stands for a deleted one that is still open.
+_BOOKKEEPING = re.compile(
+    r"etc/envkit/(environment|lock|contents|throughput|proof)\.json|etc/envkit/text/\d+/[^/]*\.txt"
+    r"|\.envkit-fixes/\d+/(journal\.json|new/.*)|conda-meta/history|\.lock"
+    r"|(.*/)?(\.[^/]*\.[0-9a-f]{8}\.tmp|\.nfs[0-9a-f]{16,})"
+)
+# Records do not always spell a path as the disk does, where the disk ignores case.
+_key: Callable[[str], str] = str if sys.platform == "linux" else str.lower
 
 
 @dataclass(frozen=True)
 class Additions:
     packages: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
+    """Those that were added, and those of the install that were changed."""
 
     def __bool__(self) -> bool:
         return bool(self.packages or self.files)
 
 
-def record_contents(prefix: Path, present: Iterable[str] | None = None) -> None:
-    """`present` lists the files outside `__pycache__`, if the caller has just walked them."""
-    listed = (path for path in present or _walk(prefix) if not path.startswith(_NOT_THE_USERS))
-    data = {"version": VERSION, "files": sorted(listed)}
-    files.write_file(_manifest(prefix), json.dumps(data, indent=0))
+@dataclass(frozen=True)
+class UsersPart:
+    packages: tuple[str, ...]
+    added: tuple[str, ...]
+    changed: tuple[str, ...]
+    stamps: Mapping[str, str]
+    """Of the added and the changed files, as they were found."""
+
+    @property
+    def additions(self) -> Additions:
+        return Additions(self.packages, tuple(sorted({*self.added, *self.changed})))
 
 
-def find_additions(prefix: Path) -> Additions:
-    original = _original(prefix)
-    new = set(_walk(prefix)) - original
-    packages, owned = {}, set()
-    for path in sorted(new, key=lambda path: not path.startswith("conda-meta/")):
-        if path not in owned and (found := _package(prefix, path)):
-            packages[found[0]] = path
-            owned |= {path, *found[1]}
-    # With no list to compare with, packages cannot be told from envkit's; loose files still can.
-    return Additions(tuple(packages) if original else (), tuple(sorted(new - owned)))
+class Origins:
+    """Who wrote each file in a folder that is, or was, an environment. Paths are below it."""
+
+    def __init__(self, prefix: Path) -> None:
+        self.prefix, self.contents = prefix, read_contents(prefix)
+        self._stamps = {_key(path): known for path, known in self.contents.stamps.items()}
+        self._repaired: list[Change] = []
+        self._kept_copies: dict[str, str] = {}
+        for folder in journal_folders(Layout(prefix)):
+            with contextlib.suppress(InputError, OSError):
+                changes = read_journal(folder).changes
+                old = (folder / "old").relative_to(prefix).as_posix()
+                self._repaired += changes
+                self._kept_copies |= {f"{old}/{n}": c.path for n, c in enumerate(changes)}
+
+    def can_be_put_back(self, inner: str, found: os.stat_result) -> bool:
+        name = self.usual_path(inner)
+        with contextlib.suppress(OSError):
+            return (
+                self._stamps.get(_key(name)) == stamp(self.prefix, inner, found)
+                or bool(CACHED.fullmatch(name) or _BOOKKEEPING.fullmatch(name))
+                or self._has_its_first_content(self.prefix / inner, name, found)
+            )
+        return False
+
+    def was_installed(self, inner: str) -> bool:
+        """Whether a package or envkit once wrote a file at this path."""
+        name = _key(self.usual_path(inner))
+        return name in self._stamps or name in self._listings or name in self._after_repairs
+
+    def usual_path(self, inner: str) -> str:
+        """A repair keeps each file that it replaces, under a number."""
+        return self._kept_copies.get(inner, inner)
+
+    def users_files(self) -> Iterator[tuple[str, os.stat_result]]:
+        """A folder that cannot be looked into counts as one of them."""
+        for inner, found in files.walk(self.prefix, with_folders=True):
+            if not inner.endswith("/"):
+                if not self.can_be_put_back(inner, found):
+                    yield inner, found
+            elif not os.access(files.long_form(self.prefix / inner), os.R_OK | os.X_OK):
+                yield inner, found
+
+    def added_packages(self) -> Iterator[str]:
+        """With no list to compare with, they cannot be told from those of the install."""
+        known = set(self._stamps)
+        for package in installed_packages(self.prefix) if known else ():
+            record = _key(package.record)
+            if record not in known and record not in self._after_repairs:
+                known.update(map(_key, package.files))  # A conda package may hold pip's record.
+                yield package.title
+
+    @cached_property
+    def _listings(self) -> Mapping[str, list[tuple[Listed, Package]]]:
+        """Packages may overwrite each other's files, so a path can have several."""
+        found = defaultdict(list)
+        for package in installed_packages(self.prefix, self._kept_copies):
+            for path, listed in package.files.items():
+                found[_key(path)].append((listed, package))
+        return dict(found)
+
+    @cached_property
+    def _after_repairs(self) -> Mapping[str, set[str]]:
+        found = defaultdict(set)
+        for change in self._repaired:
+            if change.after:
+                found[_key(change.path)].add(change.after)
+        return dict(found)
+
+    def _has_its_first_content(self, path: Path, name: str, found: os.stat_result) -> bool:
+        """For a file with no stamp, or with another, as after a copy of the environment."""
+        path, key, regular = files.long_form(path), _key(name), stat.S_ISREG(found.st_mode)
+        if key in self._after_repairs and signature(path) in self._after_repairs[key]:
+            return True
+        listings = self._listings.get(key, [])
+        if not listings and self._stamps.get(key, "") is None:
+            return found.st_mtime_ns <= self.contents.written_ns
+        for listed, package in listings:
+            too_slow_to_hash = found.st_size >= SMALL and found.st_size == listed.size
+            by_time = too_slow_to_hash or not regular or not listed.sha256
+            older = found.st_mtime_ns <= package.installed_ns
+            if by_time and older and not (self._stamps.get(key) and name != package.record):
+                return True
+        hashes = {self.contents.hashes.get(name), *(listed.sha256 for listed, _ in listings)}
+        return regular and any(hashes) and files.sha256_of(path) in hashes
+
+
+def users_part(prefix: Path) -> UsersPart:
+    origins = Origins(prefix)
+    stamps = {inner: stamp(prefix, inner, found) for inner, found in origins.users_files()}
+    changed = set(filter(origins.was_installed, stamps))
+    return UsersPart(
+        tuple(origins.added_packages()),
+        tuple(sorted(stamps.keys() - changed)),
+        tuple(sorted(map(origins.usual_path, changed))),
+        stamps,
+    )
 
 
 def is_much_as_made(prefix: Path) -> bool:
     """Most of the listed files are here, and nothing is at the top that was not."""
-    original = _original(prefix)
-    tops = {path.partition("/")[0] for path in (*original, *_NOT_THE_USERS)}
-    for name in set(os.listdir(prefix)) - tops:  # The list leaves out empty folders.
-        if not os.path.isdir(prefix / name) or any(_walk(prefix / name)):
-            return False
-    return bool(original) and 2 * len(original.intersection(_walk(prefix))) > len(original)
-
-
-def _original(prefix: Path) -> set[str]:
-    with contextlib.suppress(OSError, InputError, KeyError, TypeError):
-        data = limits.read_versioned(_manifest(prefix), limits.CONTENTS, VERSION, advice="")
-        return {path for path in data["files"] if isinstance(path, str)}
-    return set()
-
-
-def _manifest(prefix: Path) -> Path:
-    return Layout(prefix).own_files / "contents.json"
-
-
-def _walk(prefix: Path) -> Iterator[str]:
-    for parent, folders, names in os.walk(prefix):
-        folders[:] = [folder for folder in folders if folder != "__pycache__"]
-        links = [folder for folder in folders if os.path.islink(os.path.join(parent, folder))]
-        inner = parent[len(str(prefix)) + 1 :].replace(os.sep, "/")
-        paths = (f"{inner}/{name}" if inner else name for name in names + links)
-        yield from (path for path in paths if not path.startswith(_NOT_THE_USERS))
-
-
-def _package(prefix: Path, path: str) -> tuple[str, list[str]] | None:
-    """The name and files of the package that this file is the record of."""
-    with contextlib.suppress(OSError, ValueError, KeyError, TypeError, AttributeError, csv.Error):
-        if path.startswith("conda-meta/") and path.endswith(".json"):
-            data = json.loads((prefix / path).read_bytes())
-            listed = [file.replace("\\", "/") for file in data["files"]]
-            return f"{data['name']} {data['version']} (conda)", listed
-        if path.endswith(".dist-info/RECORD"):
-            info = Path(path).parent
-            rows = csv.reader(files.read_text(prefix / path).splitlines())
-            listed = [Path(os.path.normpath(info.parent / r[0])).as_posix() for r in rows if r]
-            return f"{info.stem.replace('-', ' ')} (pip)", listed
-    return None
+    origins = Origins(prefix)
+    listed = {path for path in origins.contents.stamps if not CACHED.fullmatch(path)}
+    tops = {path.partition("/")[0] for path in (*listed, "etc", "var", "conda-meta")}
+    here = {inner for inner, _ in files.walk(prefix, with_folders=True)}
+    others = (inner for inner in here if inner.partition("/")[0] not in tops)
+    if any(not i.endswith("/") and not i.startswith(".envkit-fixes/") for i in others):
+        return False
+    return 2 * len(listed & here) > len(listed)

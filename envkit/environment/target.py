@@ -30,6 +30,8 @@ class Target:
     smoke: Smoke = field(default_factory=Smoke)
     shell: str = "sh"
     """The user's, in whose language the cures are written."""
+    start: tuple[str, ...] = ()
+    """The command that starts the application."""
 
     @property
     def layout(self) -> Layout:
@@ -39,7 +41,8 @@ class Target:
 def target_of(environment: Environment) -> Target:
     name, prefix = environment.name, environment.prefix
     windows, active = environment.layout.windows, _is_active(prefix)
-    return Target(name, prefix, "envkit", windows, active, environment.plan, environment.smoke)
+    plan, smoke, start = environment.plan, environment.smoke, environment.start.command
+    return Target(name, prefix, "envkit", windows, active, plan, smoke, start=start)
 
 
 def read_target(prefix: Path) -> Target:

@@ -6,24 +6,41 @@
 | `new`           | A first create, in a folder that it made                       |
 | `filling`       | A first create, in an empty folder of the user's, which stays  |
 | `trash-*`       | On its way out                                                 |
+| `agreed`        | The user's files in the trash that `remove` may delete         |
 
-No step here writes data, so each works on a full disk, and each can be taken again after a kill.
+No step here needs to write data, so each works on a full disk, and each can be taken again after
+a kill. The user's files that have no place left end up in a folder called `NAME.saved`.
 """
 
 from __future__ import annotations
 
 import contextlib
 import glob
+import json
 import os
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from envkit import files, interrupts
 from envkit.environment.record import made_by_envkit, record_if_readable, record_path
 from envkit.errors import InputError, WorkError, from_os_error
+from envkit.install import clearing
+from envkit.progress import condensed, tell
 
 _OPEN = ("old", "new", "filling")
-_LEFTOVER = re.compile(r"\.(.+)\.envkit-(?:lock|old|new|filling|trash-\w+)")
+_LEFTOVER = re.compile(r"\.(.+)\.envkit-(?:lock|old|new|filling|agreed|trash-\w+)")
+
+
+@dataclass(frozen=True)
+class Remains:
+    """What is left of an environment once all that may be deleted is gone."""
+
+    folder: Path
+    users_files: list[str]
+    refusal: OSError | None
+    """Why some other files are still there."""
 
 
 def beside(prefix: Path, role: str) -> Path:
@@ -62,20 +79,26 @@ def begin(prefix: Path) -> None:
     prefix.mkdir(exist_ok=True)
 
 
-def keep(prefix: Path) -> None:
-    to_trash(beside(prefix, "old"), prefix)
+def keep(prefix: Path) -> list[str]:
+    """Returns the user's files that came over last, having been saved in the old one meanwhile."""
+    old = beside(prefix, "old")
+    carried = clearing.carry(old, prefix, all_of_them=False) if old.exists() else []
+    to_trash(old, prefix)
     _unmark(prefix)
+    return carried
 
 
 def take_back(prefix: Path) -> None:
     with interrupts.deferred():  # Those who press Ctrl-C often press it twice.
         if beside(prefix, "old").exists():
+            clearing.carry(prefix, beside(prefix, "old"), all_of_them=True)
             to_trash(prefix, prefix)
             _rename(beside(prefix, "old"), prefix)
         elif beside(prefix, "new").exists():
             to_trash(prefix, prefix)
-    if beside(prefix, "filling").exists() and prefix.is_dir():
-        _empty(prefix)
+    # This folder may be a mount point, or have permissions of its own.
+    if beside(prefix, "filling").exists() and (kept := clearing.clear(prefix, {})[0]):
+        tell(_listed(f"The install was taken back. These files stay in {prefix}:", kept))
     _unmark(prefix)
 
 
@@ -109,28 +132,55 @@ def to_trash(folder: Path, prefix: Path) -> None:
         _rename(folder, trash)
 
 
-def empty_trash(prefix: Path) -> None:
-    """Windows keeps loaded DLLs locked. What is left goes at the next command on this prefix."""
-    pattern = glob.escape(beside(prefix, "trash-").name) + "*"
-    for leftover in sorted(prefix.parent.glob(pattern), reverse=True):
-        if (match := _LEFTOVER.fullmatch(leftover.name)) and match[1] == prefix.name:
+def note_agreement(prefix: Path, stamps: Mapping[str, str]) -> None:
+    """For the next command, should this one be killed. Without the note, that saves the files."""
+    if stamps:
+        with contextlib.suppress(OSError):
+            beside(prefix, "agreed").write_text(json.dumps({"version": 1, "files": stamps}))
+
+
+def empty_trash(prefix: Path, agreed: Mapping[str, str] | None = None) -> list[Remains]:
+    """What some program still holds open goes at the next command on this prefix."""
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        agreed = agreed or dict(json.loads(beside(prefix, "agreed").read_bytes())["files"])
+    pattern, remains = glob.escape(beside(prefix, "trash-").name) + "*", []
+    for trash in sorted(prefix.parent.glob(pattern), reverse=True):
+        if (match := _LEFTOVER.fullmatch(trash.name)) and match[1] == prefix.name:
+            remains.append(_dispose_of(trash, prefix, agreed or {}))
+    with contextlib.suppress(OSError):
+        beside(prefix, "agreed").unlink()
+    return [found for found in remains if found]
+
+
+def _dispose_of(trash: Path, prefix: Path, agreed: Mapping[str, str]) -> Remains | None:
+    kept: list[str] = []
+    try:
+        is_folder, refusal = files.is_real_folder(trash.lstat()), None
+        if is_folder:
+            kept, refusal = clearing.clear(trash, agreed)
+        if not (kept or refusal):
+            (trash.rmdir if is_folder else trash.unlink)()
+            return None
+    except OSError as error:
+        refusal = error
+    if kept or (refusal and clearing.is_for_good(refusal)):
+        with interrupts.deferred():
             with contextlib.suppress(OSError):
-                files.remove_tree(leftover)
+                trash = trash.rename(files.unused_path(prefix, "saved"))
+            if kept:
+                tell(_listed(f"These files from {prefix} are now in {trash}:", kept))
+            else:
+                tell(f"Some files from {prefix} could not be deleted. They are now in {trash}")
+    return Remains(trash, kept, refusal)
+
+
+def _listed(heading: str, paths: list[str]) -> str:
+    return "\n  ".join([heading, *condensed(paths)])
 
 
 def _unmark(prefix: Path) -> None:
     for role in ("new", "filling"):
         beside(prefix, role).unlink(missing_ok=True)
-
-
-def _empty(prefix: Path) -> None:
-    """The folder may be a mount point, or have permissions of its own. The record goes last."""
-    own = record_path(prefix).parent
-    for folder, last in ((prefix, own.parent), (own.parent, own)):
-        for entry in [*folder.iterdir()] if folder.is_dir() and not folder.is_symlink() else ():
-            if entry != last:
-                files.remove_tree(entry)
-    files.remove_tree(own.parent)
 
 
 def _rename(source: Path, target: Path) -> None:

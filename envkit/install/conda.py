@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from envkit import files, process
+from envkit.environment.contents import record_output_of_scripts
 from envkit.errors import WorkError
 from envkit.install import cache
 from envkit.resolve.lock import CondaFile, Lock
@@ -52,8 +53,10 @@ class Linker:
                 "layers": [str(own), *(str(cache.entry(file)) for file in wanted)],
                 "channels": {name: settings.locate(name) for name in {f.channel for f in wanted}},
             }
-            failed = self._ask(job, "cannot install")
-        if failed:
+            scripts = self._ask(job, "cannot install")
+        if times := scripts["times"]:
+            record_output_of_scripts(prefix, min(times), max(times))
+        if failed := scripts["failed"]:
             raise WorkError(
                 f"the post-link script of {failed[0]} failed",
                 fault="post_link_failed",

@@ -13,7 +13,9 @@ from envkit.resolve.plan import Plan
 _CONDA_LIBRARY = re.compile(r"lib(cu(dart|blas|fft|rand|solver|sparse|dnn|pti)|nvrtc|nccl).*\.so\.")
 
 
-def lay_out_cuda(layout: Layout, plan: Plan) -> None:
+def lay_out_cuda(layout: Layout, plan: Plan) -> list[Path]:
+    """Returns the files and links."""
+    made = []
     wheels = layout.site_packages(plan.python) / "nvidia"
     ptxas = "ptxas.exe" if layout.windows else "ptxas"
     for name in ("nvvm/libdevice/libdevice.10.bc", f"bin/{ptxas}"):
@@ -22,10 +24,10 @@ def lay_out_cuda(layout: Layout, plan: Plan) -> None:
             continue  # Where XLA needs it, the checks say so.
         target.parent.mkdir(parents=True, exist_ok=True)
         # A copy, so that damage to it never reaches the package cache through a hard link.
-        shutil.copyfile(source, target)
+        made.append(shutil.copyfile(source, target))
     if (program := layout.data_dir / "bin" / ptxas).exists():
         program.chmod(0o755)
-        _link(program, layout.programs[0], layout)
+        made += _link(program, layout.programs[0], layout)
 
     if layout.windows:
         from_conda = [layout.prefix / "Library" / "bin" / name for name in plan.libraries]
@@ -36,17 +38,20 @@ def lay_out_cuda(layout: Layout, plan: Plan) -> None:
         libraries = [*wheels.glob("*/lib/*.so*"), *from_conda]
     layout.cuda_libraries.mkdir(parents=True, exist_ok=True)
     for library in libraries:
-        _link(library, layout.cuda_libraries, layout)
+        made += _link(library, layout.cuda_libraries, layout)
+    return made
 
 
-def _link(source: Path, folder: Path, layout: Layout) -> None:
+def _link(source: Path, folder: Path, layout: Layout) -> list[Path]:
+    """Returns the link, unless its place was taken."""
     target = folder / source.name
     if os.path.lexists(target):
-        return
+        return []
     if not layout.windows:
         target.symlink_to(os.path.relpath(source, folder))
-        return
+        return [target]
     try:
         os.link(source, target)  # Symbolic links need admin rights on Windows.
     except OSError:
         shutil.copyfile(source, target)
+    return [target]

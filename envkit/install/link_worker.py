@@ -10,6 +10,7 @@ import asyncio
 import json
 import os
 import threading
+import time
 from pathlib import Path
 from typing import Any
 
@@ -45,8 +46,8 @@ async def _unpack(job: dict[str, Any], client: rattler.Client) -> str:
     return sha256.hex()
 
 
-async def _link(job: dict[str, Any], client: rattler.Client) -> list[str]:
-    """Returns the packages whose post-link scripts failed."""
+async def _link(job: dict[str, Any], client: rattler.Client) -> dict[str, Any]:
+    """Returns the packages whose post-link scripts failed, and when any scripts ran."""
     urls = {name: rattler.Channel(where).base_url for name, where in job["channels"].items()}
     reporter = _Reporter()  # type: ignore[abstract]
     await rattler.install(
@@ -59,7 +60,7 @@ async def _link(job: dict[str, Any], client: rattler.Client) -> list[str]:
         client=client,
         reporter=reporter,
     )
-    return reporter.failed
+    return {"failed": reporter.failed, "times": reporter.times}
 
 
 def _record(file: dict[str, Any], channel: str) -> rattler.RepoDataRecord:
@@ -81,11 +82,14 @@ class _Reporter(rattler.InstallerReporter):
     def __init__(self) -> None:
         self._started: list[str] = []
         self.failed: list[str] = []
+        self.times: list[int] = []
 
     def on_post_link_start(self, package_name: str, script_path: str) -> int:
+        self.times.append(time.time_ns())
         self._started.append(package_name)
         return len(self._started) - 1
 
     def on_post_link_complete(self, index: int, success: bool) -> None:
+        self.times.append(time.time_ns())
         if not success:
             self.failed.append(self._started[index])

@@ -8,11 +8,12 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from envkit import locking
+from envkit.environment.contents import among_packages
 from envkit.environment.ownership import require_deletable
 from envkit.environment.record import made_by_envkit
 from envkit.environment.registry import register, unregister
@@ -20,7 +21,8 @@ from envkit.errors import InputError, WorkError
 from envkit.install import aside
 from envkit.install.aside import interrupted_prefixes as interrupted_prefixes
 from envkit.install.aside import unfinished as unfinished
-from envkit.install.windows import check_not_in_use
+from envkit.install.clearing import carry
+from envkit.install.in_use import check_not_in_use
 
 PATIENCE = 1.0
 """Seconds. Any command may hold a prefix for a moment, to see whether it needs recovery."""
@@ -30,8 +32,30 @@ _DENIED = (errno.EACCES, errno.EPERM, errno.EROFS)
 
 @dataclass
 class Replacement:
+    prefix: Path
     had_earlier: bool
     keep: bool = False
+    carried: tuple[str, ...] = ()
+    """The user's files that have been moved into the new environment."""
+    saved_in: tuple[Path, ...] = ()
+    """Set at the end: the folders with those that have no place in the environment that stays."""
+
+    def bring_users_files(self) -> None:
+        """Call it before the checks, which must see the environment as it will be used."""
+        if self.had_earlier:
+            self.carried = (*carry(self._earlier, self.prefix, all_of_them=True),)
+
+    def leave_out_what_is_loaded(self) -> bool:
+        """Take back the carried hooks, modules and programs. Returns whether there were any."""
+        if not any(map(among_packages, self.carried)):
+            return False
+        carry(self.prefix, self._earlier, all_of_them=True)
+        self.carried = (*carry(self._earlier, self.prefix, all_of_them=False),)
+        return True
+
+    @property
+    def _earlier(self) -> Path:
+        return aside.beside(self.prefix, "old")
 
 
 @contextlib.contextmanager
@@ -95,19 +119,26 @@ def check_replaceable(prefix: Path) -> None:
 
 
 @contextlib.contextmanager
-def replacing(prefix: Path) -> Iterator[Replacement]:
-    """Offer an empty prefix. Unless told to keep the result, put back what was there."""
+def replacing(prefix: Path, told: Collection[str] = ()) -> Iterator[Replacement]:
+    """Offer an empty prefix. Unless told to keep the result, put back what was there.
+
+    `told` holds the running programs that the user has been warned of.
+    """
     check_replaceable(prefix)
-    replacement = Replacement(had_earlier=made_by_envkit(prefix))
+    replacement = Replacement(prefix, had_earlier=made_by_envkit(prefix))
     if replacement.had_earlier:
-        check_not_in_use(prefix)
+        check_not_in_use(prefix, told)
     try:
         register(prefix)
         aside.begin(prefix)
         yield replacement
     finally:
-        (aside.keep if replacement.keep else aside.take_back)(prefix)
-        aside.empty_trash(prefix)
+        if replacement.keep:
+            replacement.carried += (*aside.keep(prefix),)
+        else:
+            aside.take_back(prefix)
+            replacement.carried = ()
+        replacement.saved_in = tuple(r.folder for r in aside.empty_trash(prefix) if r.users_files)
         _forget_if_gone(prefix)
 
 

@@ -1,13 +1,12 @@
-"""What can go wrong with a prefix on Windows alone: long paths and files in use."""
+"""What can go wrong with a prefix on Windows alone: a path that is too long."""
 
 from __future__ import annotations
 
 import contextlib
-import os
 import sys
 from pathlib import Path
 
-from envkit.errors import InputError, WorkError
+from envkit.errors import InputError
 
 MAX_PATH = 259
 USUAL_DEPTH = 165
@@ -45,23 +44,3 @@ def long_paths_work() -> bool:
         return False
     else:
         return True
-
-
-def check_not_in_use(prefix: Path) -> None:
-    """Windows can neither move nor delete the files of a running program."""
-    if sys.platform == "win32":
-        from envkit.machine.windows_processes import processes
-
-        inside = os.path.normcase(prefix) + os.sep
-        users = [
-            f"{process.name} (process {pid})"
-            for pid, process in processes().items()
-            if os.path.normcase(process.program).startswith(inside)
-        ]
-        if users:
-            raise WorkError(
-                f"{prefix} is in use",
-                fault="in_use",
-                by=", ".join(users),
-                next="close those programs, then run the command again",
-            )

@@ -9,7 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from envkit.environment.home import claim, envs_dirs
+from envkit.environment.record import made_by_envkit
 from envkit.errors import EnvkitError
+from envkit.install.aside import is_vacant
 from envkit.install.destination import choose_destination
 from envkit.install.transaction import discard, exclusive
 
@@ -36,4 +38,5 @@ def _sweep(parent: Path) -> None:
     """Delete what killed runs left. One that is still running holds its lock."""
     for name in {match[1] for match in map(_OURS.fullmatch, os.listdir(parent)) if match}:
         with contextlib.suppress(EnvkitError, OSError), exclusive(parent / name, wait=0):
-            discard(parent / name, parent / name)
+            if made_by_envkit(parent / name) or is_vacant(parent / name):
+                discard(parent / name, parent / name)

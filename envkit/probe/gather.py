@@ -17,7 +17,14 @@ from envkit.machine.model import Machine
 from envkit.probe.facts import SWITCHED_OFF, Fact, Facts
 from envkit.probe.frameworks import SCRIPTS
 from envkit.probe.runner import run_steps
-from envkit.probe.steps import PYTHON, activated_steps, unactivated_steps
+from envkit.probe.steps import (
+    BYTECODE,
+    COMMANDS,
+    OUTSIDE,
+    PYTHON,
+    activated_steps,
+    unactivated_steps,
+)
 from envkit.progress import Progress
 from envkit.resolve.frameworks import framework_of, planned_range
 
@@ -39,6 +46,7 @@ def gather_facts(
     job |= {"libraries": plan.libraries, "capabilities": capabilities(target, machine)}
     framework = framework_of(plan) if plan.framework else None
     steps = activated_steps(framework, gpu=bool(plan.cuda), smoke=target.smoke, ours=True)
+    steps.append(OUTSIDE)
     launch, stop = partial(under_hooks, target.layout), threading.Event()
     aside = [step for step in steps if step.name in _NEED_NO_FRAMEWORK]
 
@@ -64,6 +72,13 @@ def gather_facts(
     return Facts(target, machine, {s.name: (found | main)[s.name] for s in steps}, unactivated)
 
 
+def recheck(target: Target, bytecode: Sequence[str]) -> dict[str, Fact]:
+    """Read these files of bytecode, and run the recipe's commands."""
+    job = job_for(target, ()) | {"bytecode": bytecode}
+    launch = partial(under_hooks, target.layout)
+    return run_steps([PYTHON, BYTECODE, COMMANDS], job, launch, Progress(), ())
+
+
 def job_for(target: Target, off: Collection[str]) -> dict[str, Any]:
     return {
         "prefix": str(target.prefix),
@@ -72,6 +87,7 @@ def job_for(target: Target, off: Collection[str]) -> dict[str, Any]:
         "deep": "toolchain" not in off,
         "imports": target.smoke.imports,
         "commands": target.smoke.commands,
+        "start": target.start,
     }
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import errno
 import json
 import subprocess
 import tempfile
@@ -20,6 +22,8 @@ from envkit.progress import Progress
 
 SCRIPT = Path(__file__).parent / "inside" / "main.py"
 Launch = Callable[[Sequence[str]], tuple[list[str], dict[str, str]]]
+# These say nothing of the environment.
+_OUT_OF_MEANS = (errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM)
 
 
 class Stopped(Exception):
@@ -92,25 +96,30 @@ def _one_process(
     began = time.monotonic()
     with tempfile.TemporaryFile() as log, facts_path.open("rb") as lines:
         streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-        try:
-            with process.started(command, env=env, cwd=scratch, **streams) as child:
-                pending = b""
-                while True:
-                    code = child.poll()
-                    *whole, pending = (pending + lines.read()).split(b"\n")
-                    for entry in map(json.loads, whole):
-                        name, began = entry.pop("step"), time.monotonic()
-                        timeout = limits[name]
-                        if entry:
-                            facts[name] = Fact(**entry)
-                        elif doing[name]:
-                            progress.step(doing[name])
-                    if code is not None or time.monotonic() - began > timeout:
-                        break
-                    if stop.wait(0.01):
-                        raise Stopped
-        except OSError as error:
-            return {steps[0].name: Fact(error=str(error), ending="could not start")}
+        with contextlib.ExitStack() as stack:
+            try:
+                child = stack.enter_context(
+                    process.started(command, env=env, cwd=scratch, **streams)
+                )
+            except OSError as error:
+                if error.errno in _OUT_OF_MEANS:
+                    raise
+                return {steps[0].name: Fact(error=str(error), ending="could not start")}
+            pending = b""
+            while True:
+                code = child.poll()
+                *whole, pending = (pending + lines.read()).split(b"\n")
+                for entry in map(json.loads, whole):
+                    name, began = entry.pop("step"), time.monotonic()
+                    timeout = limits[name]
+                    if entry:
+                        facts[name] = Fact(**entry)
+                    elif doing[name]:
+                        progress.step(doing[name])
+                if code is not None or time.monotonic() - began > timeout:
+                    break
+                if stop.wait(0.01):
+                    raise Stopped
         finished = process.Finished(code, b"", process.tail(log, 200_000))
     for name, fact in facts.items():
         if fact.error is not None:  # An extension often prints its cause, and raises a vague error.

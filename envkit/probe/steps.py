@@ -53,6 +53,9 @@ class Step:
 PYTHON = Step("python", "interpreter.python", "Starting Python", ())
 BUILD = Step("build", "tf_build.build")
 _STARTUP = Step("startup", "interpreter.startup")
+COMMANDS = Step("commands", "interpreter.commands", "Running the commands", section="application")
+OUTSIDE = Step("outside", "freshness.outside")
+BYTECODE = Step("bytecode", "freshness.bytecode")
 # These start TensorFlow's devices, so they come after the step that sets the GPUs up.
 _ONEDNN = (
     Step("sleap_onednn", "tf_onednn.sleap_setting"),
@@ -64,7 +67,8 @@ _ONEDNN = (
 def activated_steps(
     framework: Framework | None, *, gpu: bool, smoke: Smoke, ours: bool
 ) -> list[Step]:
-    steps = [PYTHON, *(_loading(framework, gpu=gpu) if framework else ()), *[_STARTUP] * ours]
+    steps = [PYTHON, *(_loading(framework, gpu=gpu) if framework else ())]
+    steps += [_STARTUP, Step("start", "interpreter.start")] * ours
     steps += _computing(framework, gpu=gpu) if framework else []
     app = "application"
     wanted = [
@@ -72,10 +76,7 @@ def activated_steps(
             smoke.imports,
             Step("imports", "interpreter.imports", "Importing the application", section=app),
         ),
-        (
-            smoke.commands,
-            Step("commands", "interpreter.commands", "Running the commands", section=app),
-        ),
+        (smoke.commands, COMMANDS),
     ]
     steps += [step for applies, step in wanted if applies]
     return steps + (_workload(framework, smoke.workload) if framework else [])

@@ -10,6 +10,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from envkit import files
@@ -106,7 +107,7 @@ def install_pins(layout: Layout, pins: tuple[str, ...]) -> None:
         install(group)
 
 
-def copy_variables(facts: Facts, layout: Layout) -> None:
+def copy_variables(facts: Facts, layout: Layout) -> list[Path]:
     """What the user's hooks came to, as conda's own variables, which are data and not code."""
     theirs, variables = str(facts.target.prefix), facts.get("variables") or {}
     kept = {
@@ -123,7 +124,9 @@ def copy_variables(facts: Facts, layout: Layout) -> None:
     ]
     if inside:
         kept["LD_LIBRARY_PATH"] = ":".join(str(layout.prefix) + f[len(theirs) :] for f in inside)
-    files.write_file(layout.prefix / "conda-meta/state", json.dumps({"env_vars": kept}))
+    state = layout.prefix / "conda-meta/state"
+    files.write_file(state, json.dumps({"env_vars": kept}))
+    return [state]
 
 
 def differences(theirs: Facts, ours: Facts) -> Iterator[str]:

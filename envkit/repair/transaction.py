@@ -14,9 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from envkit import files, interrupts
-from envkit.errors import InputError
-from envkit.layout import Layout
-from envkit.repair.journal import (
+from envkit.environment.journal import (
     Change,
     Journal,
     journal_folders,
@@ -24,6 +22,8 @@ from envkit.repair.journal import (
     signature,
     write_journal,
 )
+from envkit.errors import InputError
+from envkit.layout import Layout
 from envkit.repair.stage import Stage
 
 
@@ -149,7 +149,7 @@ def take_back(layout: Layout, folder: Path) -> None:
 def tidy(layout: Layout) -> None:
     """Delete what no journal speaks for."""
     for folder in layout.journals.glob("*"):
-        if folder.is_dir() and not (folder / "journal.json").exists():
+        if folder.name.isdecimal() and not (folder / "journal.json").exists():
             files.remove_tree(folder)
     _remove_if_empty(layout.journals)
 

@@ -20,6 +20,8 @@ class Download:
     conda_packages: int
     pypi_packages: int
     source: Literal["shipped lock", "fresh solve", "lock file", "pack"]
+    unknown_sizes: int = 0
+    """The packages that `bytes` leaves out, because neither the lock nor the index has a size."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Report:
     not_proved: tuple[str, ...] = ()
     download: Download | None = None
     replaces: Additions | None = None
-    """What the user added to the environment that is in the prefix; None when there is none."""
+    """What the user added or changed in the environment that is there; None if there is none."""
     rolled_back: bool = False
     start: tuple[str, ...] = ()
     """The command that starts the application."""
@@ -68,6 +70,10 @@ class Report:
     """Of a create that installed."""
     unchanged_since: str | None = None
     """Set when a create had nothing to do: the checks are those of that time."""
+    carried: tuple[str, ...] = ()
+    """The user's files that were moved from the earlier environment into this one."""
+    saved_in: tuple[Path, ...] = ()
+    """The folders that now hold the user's files for which there was no place."""
 
     @property
     def passed(self) -> bool:

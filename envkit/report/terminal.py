@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shlex
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -13,16 +12,13 @@ import click
 from envkit.checks.outcome import Check, Finding
 from envkit.environment.additions import Additions
 from envkit.machine.model import Machine
-from envkit.report.record import Report
+from envkit.progress import condensed
+from envkit.progress import printable as printable
+from envkit.report.record import Download, Report
 
 _COLOURS = {"passed": "green", "warned": "yellow", "failed": "red", "skipped": "cyan"}
 _COLOURS |= {"error": "red", "warning": "yellow", "info": "cyan"}
-_SHOWN = 20
-
-
-def printable(text: str) -> str:
-    """Text from packages and recipes must not be able to steer the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
+REPLACED = "Added ones are carried over, and changed ones are moved to a folder beside it"
 
 
 def command_line(words: Sequence[str]) -> str:
@@ -39,7 +35,7 @@ def plan_lines(report: Report) -> Iterator[str]:
     yield printable(f"  machine   {machine_words(report.machine)}")
     if download := report.download:
         counts = f"{download.conda_packages} conda and {download.pypi_packages} PyPI packages"
-        yield f"  download  {size(download.bytes)}: {counts}, from a {download.source}"
+        yield f"  download  {_amount(download)}: {counts}, from a {download.source}"
     if report.plan.cuda:
         yield "  licence   CUDA and cuDNN come under NVIDIA's terms: https://docs.nvidia.com/cuda/eula"
     for reason in report.plan.reasons:
@@ -48,14 +44,27 @@ def plan_lines(report: Report) -> Iterator[str]:
         yield f"  {click.style('warning:', fg='yellow')} {printable(warning)}"
     if report.replaces is not None:
         yield "This replaces the environment that is there, once the new one has passed."
-        yield from addition_lines(report.replaces)
+        yield from addition_lines(report.replaces, REPLACED)
 
 
-def addition_lines(additions: Additions) -> Iterator[str]:
-    for kind, names in (("packages", additions.packages), ("files", additions.files)):
+def _amount(download: Download) -> str:
+    if not download.unknown_sizes:
+        return size(download.bytes)
+    if download.bytes < 100_000:
+        return "size unknown"
+    packages = f"{download.unknown_sizes} package{'s' * (download.unknown_sizes > 1)}"
+    return f"{size(download.bytes)}, and {packages} of unknown size"
+
+
+def addition_lines(additions: Additions, fate_of_files: str) -> Iterator[str]:
+    lists = {
+        "These packages were added to it, and will be lost:": additions.packages,
+        f"These files were added or changed. {fate_of_files}:": additions.files,
+    }
+    for heading, names in lists.items():
         if names:
-            yield click.style(f"These {kind} were added to it, and will be lost:", fg="yellow")
-            yield from (printable(f"  {name}") for name in _condensed(names))
+            yield click.style(heading, fg="yellow")
+            yield from (printable(f"  {name}") for name in condensed(names))
 
 
 def result_lines(report: Report) -> Iterator[str]:
@@ -63,6 +72,12 @@ def result_lines(report: Report) -> Iterator[str]:
     yield from map(check_line, report.checks)
     yield from finding_lines(report.findings, report.checks)
     yield ""
+    if report.carried:
+        yield "These files of yours were carried into the new environment:"
+        yield from (printable(f"  {name}") for name in condensed(report.carried))
+    yield from (
+        f"Files of yours that could not stay in place are in {folder}" for folder in report.saved_in
+    )
     yield from _verdict(report)
 
 
@@ -115,19 +130,6 @@ def machine_words(machine: Machine) -> str:
         f"{len(machine.gpus)} NVIDIA GPU(s)" if machine.gpus else "no NVIDIA GPU found",
     ]
     return ", ".join(filter(None, parts))
-
-
-def _condensed(names: Sequence[str]) -> list[str]:
-    """A long list is shown by folder, so that thousands of frames do not hide one model."""
-    lines = list(names)
-    for depth in range(8, 0, -1):
-        if len(lines) <= _SHOWN:
-            break
-        groups: dict[str, list[str]] = {}
-        for name in names:
-            groups.setdefault("/".join(name.split("/")[:depth]), []).append(name)
-        lines = [g[0] if len(g) == 1 else f"{k}/ ({len(g)} files)" for k, g in groups.items()]
-    return lines
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from envkit import files
 from envkit.activation.hooks import WITHOUT_ONEDNN, write_hooks, write_startup
+from envkit.environment.contents import record_contents
 from envkit.environment.record import Environment, write_record
 from envkit.environment.speed import Speed, write_speed
 from envkit.install.supply import Supply
@@ -37,14 +38,18 @@ def build(
     defaults, xla = _cache_size(plan, machine) | _for_sleap(lock), bool(plan.ptxas)
     variables = _variables(plan, recipe)
     # The hooks come first: a prefix that they cannot name is then refused before the download.
-    write_hooks(layout, variables, cuda=xla, defaults=defaults)
+    written = write_hooks(layout, variables, cuda=xla, defaults=defaults)
     install_packages(lock, layout, progress, supply)
     if plan.cuda:
-        lay_out_cuda(layout, plan)
+        written += lay_out_cuda(layout, plan)
     for path, text in recipe.files.get(plan.platform, {}).items():
         files.write_file(layout.prefix / path, text)
-    lend_spare_libraries(layout, plan.python, recipe.spare_libraries)
-    write_startup(layout, plan.python, variables, plan.libraries if xla else (), defaults)
+        written.append(layout.prefix / path)
+    written += lend_spare_libraries(layout, plan.python, recipe.spare_libraries)
+    written += write_startup(
+        layout, plan.python, variables, plan.libraries if xla else (), defaults
+    )
+    record_contents(layout.prefix, written)
 
 
 def _variables(plan: Plan, recipe: Recipe) -> dict[str, str]:

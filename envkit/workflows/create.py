@@ -8,16 +8,17 @@ from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
 
-from envkit.environment.additions import find_additions, record_contents
+from envkit.environment.additions import users_part
 from envkit.environment.find import StrPath
 from envkit.environment.home import claim
 from envkit.environment.record import Environment, made_by_envkit, record_if_readable
 from envkit.environment.registry import register
 from envkit.errors import InputError
 from envkit.install.destination import choose_destination, destination_warnings
+from envkit.install.in_use import in_use_warning, programs_in
 from envkit.install.supply import Supply, pack_named
 from envkit.install.transaction import check_replaceable, exclusive, recover_if_idle, replacing
-from envkit.launchers.entries import remove_launchers, write_launchers
+from envkit.launchers.entries import check_shortcut, remove_launchers, write_launchers
 from envkit.machine.detect import detect_machine
 from envkit.machine.host import host_platform
 from envkit.machine.model import Machine
@@ -28,7 +29,7 @@ from envkit.resolve.lock import Lock
 from envkit.resolve.plan import Plan
 from envkit.workflows.build import build
 from envkit.workflows.guard import clear_errors
-from envkit.workflows.manage import nothing_to_lose
+from envkit.workflows.manage import name_late_packages, nothing_was_added
 from envkit.workflows.prepare import Chosen, Origin, choose_stack, known_lock, lock_for, plan_for
 from envkit.workflows.unchanged import keep_proof, question, standing_proof
 
@@ -55,6 +56,7 @@ def create(
 
     `confirm` sees the plan before anything is downloaded; if it declines, the plan is returned.
     Without it, an environment to which the user has added something is not replaced.
+    A replacement carries the user's files over, or moves them to a folder beside the prefix.
     One that passed this very create, and has not changed since, is left alone unless `force`.
     """
     progress = progress or Progress()
@@ -87,34 +89,52 @@ def create(
     said = plan_for(chosen, lock, origin, machine)
     plan = replace(said, warnings=said.warnings + warnings)
     environment = replace(environment, plan=plan)
-    download = Download(lock.size, len(lock.conda), len(lock.pip_packages), origin)
-    added = find_additions(target) if made_by_envkit(target) else None
+    unsized = sum(not file.size for file in lock.downloads)
+    unsized += sum(not project.url.startswith("file:") for project in lock.direct)
+    download = Download(lock.size, len(lock.conda), len(lock.pip_packages), origin, unsized)
+    users = users_part(target) if made_by_envkit(target) else None
+    added, running = (users.additions, programs_in(target)) if users else (None, ())
+    if running:
+        plan = replace(plan, warnings=(*plan.warnings, in_use_warning(target, running)))
     proposal = Report("planned", name, target, plan, machine, download=download, replaces=added)
-    if dry_run or not (confirm(proposal) if confirm else nothing_to_lose(target, added)):
+    if dry_run or not (confirm(proposal) if confirm else nothing_was_added(target, users)):
         return proposal
 
     from envkit.workflows.verify import prove, remember  # A dry run needs none of the checks.
 
+    if users:
+        name_late_packages(target, users)
     claim(target)
     began = time.monotonic()
-    with exclusive(target), replacing(target) as replacement:
+    with exclusive(target), replacing(target, running if confirm else ()) as replacement:
         build(environment, recipe, machine, lock, progress, supply)
+        replacement.bring_users_files()
+        check_shortcut(environment)
         built = time.monotonic()
-        report = prove(environment, machine, progress, require_gpu=require_gpu)
+        report, outside = prove(environment, machine, progress, require_gpu=require_gpu)
+        # A hook or a module of the user's may be what broke the earlier environment.
+        if not report.passed and replacement.leave_out_what_is_loaded():
+            progress.step("Checking again, without the files that you added among the packages")
+            check_shortcut(environment)
+            report, outside = prove(environment, machine, progress, require_gpu=require_gpu)
         proving = time.monotonic() - built
         report = replace(report, download=download)
         if report.passed:
-            keep_proof(asked, report)
-        else:
-            record_contents(target)
+            keep_proof(asked, report, outside)
         remember(environment, report)
         replacement.keep = report.passed or not replacement.had_earlier
     if report.passed:
         if earlier:
             remove_launchers(earlier)
         report = replace(report, launchers=write_launchers(environment))
-    seconds = Seconds(time.monotonic() - began - proving, proving)
-    return replace(report, replaces=added, rolled_back=not replacement.keep, seconds=seconds)
+    return replace(
+        report,
+        replaces=added,
+        rolled_back=not replacement.keep,
+        seconds=Seconds(time.monotonic() - began - proving, proving),
+        carried=replacement.carried,
+        saved_in=replacement.saved_in,
+    )
 
 
 def _choose(

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from envkit import files
 from envkit.environment.find import StrPath
+from envkit.environment.journal import journal_folders, read_journal
 from envkit.environment.target import Target
 from envkit.errors import InputError
 from envkit.install.transaction import reading
@@ -17,7 +18,6 @@ from envkit.probe.facts import Fact
 from envkit.probe.steps import SECTIONS, parse_sections
 from envkit.probe.survey import survey
 from envkit.progress import Progress
-from envkit.repair.journal import journal_folders, read_journal
 from envkit.report.diagnosis import Diagnosis, diagnosis_of
 from envkit.workflows.guard import clear_errors
 from envkit.workflows.locate import locate_target

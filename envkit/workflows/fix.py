@@ -12,14 +12,14 @@ from pathlib import Path
 
 from envkit import interrupts
 from envkit.environment.find import StrPath
+from envkit.environment.journal import journal_folders, open_folders, read_journal
 from envkit.environment.target import Target
 from envkit.errors import EnvkitError, InputError, WorkError
+from envkit.install.in_use import check_not_in_use
 from envkit.install.transaction import exclusive
-from envkit.install.windows import check_not_in_use
 from envkit.machine.model import Machine
 from envkit.progress import Progress
 from envkit.repair import transaction
-from envkit.repair.journal import journal_folders, open_folders, read_journal
 from envkit.repair.plan import Repair, judge, plan_repairs
 from envkit.repair.stage import Stage
 from envkit.report.diagnosis import Diagnosis, Fix

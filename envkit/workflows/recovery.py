@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from envkit.environment import journal
 from envkit.errors import EnvkitError, InputError
 from envkit.install.transaction import exclusive, reading, require_finished, unfinished
 from envkit.layout import Layout
@@ -19,7 +20,7 @@ def is_whole(prefix: Path) -> bool:
     layout = Layout(prefix)
     if not os.path.isdir(layout.journals):
         return True
-    from envkit.repair import journal, transaction  # `envkit run` seldom needs them.
+    from envkit.repair import transaction  # `envkit run` seldom needs it.
 
     with contextlib.suppress(InputError):  # A damaged journal costs the undo, and nothing more.
         if journal.open_folders(layout):

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from pathlib import Path
 
-from envkit.environment.additions import Additions, find_additions, record_contents
+from envkit.environment.additions import Additions, users_part
+from envkit.environment.contents import record_contents
 from envkit.environment.find import StrPath
 from envkit.environment.home import claim
 from envkit.environment.record import FROM_REPORT, Environment, made_by_envkit, write_record
@@ -23,10 +24,11 @@ from envkit.progress import Progress
 from envkit.recipe.model import Smoke, Start
 from envkit.repair.copy import Copy, copy_variables, differences, install_pins, plan_copy
 from envkit.report.diagnosis import Diagnosis
+from envkit.resolve.lock import write_lock
 from envkit.resolve.plan import Plan
 from envkit.workflows.doctor import doctor_from, examine
 from envkit.workflows.guard import clear_errors
-from envkit.workflows.manage import nothing_to_lose
+from envkit.workflows.manage import nothing_was_added
 
 
 @dataclass(frozen=True)
@@ -60,10 +62,10 @@ def create_from(
         recover_if_idle(target)
     check_replaceable(target)
     copy = plan_copy(theirs.facts, machine, progress)
-    added = find_additions(target) if made_by_envkit(target) else None
+    users = users_part(target) if made_by_envkit(target) else None
     conda = tuple(f"{file.name}={file.version}" for file in copy.lock.conda)
-    proposal = Reproduction(name, target, conda, copy.pypi, added)
-    if dry_run or not (confirm(proposal) if confirm else nothing_to_lose(target, added)):
+    proposal = Reproduction(name, target, conda, copy.pypi, users.additions if users else None)
+    if dry_run or not (confirm(proposal) if confirm else nothing_was_added(target, users)):
         return proposal
 
     now, plan = (
@@ -82,8 +84,8 @@ def create_from(
     claim(target)
     with exclusive(target), replacing(target) as replacement:
         _build(environment, copy, theirs, progress)
+        replacement.bring_users_files()
         ours = examine(read_target(target), machine, ("files",), progress)
-        record_contents(target)
         write_record(replace(environment, state="passed" if ours.passed else "failed"))
         replacement.keep = True  # To fail its checks is what it is for.
     faults, found = _faults(theirs), _faults(ours)
@@ -99,13 +101,15 @@ def create_from(
 def _build(environment: Environment, copy: Copy, theirs: Diagnosis, progress: Progress) -> None:
     layout = environment.layout
     write_record(environment)
+    write_lock(copy.lock, layout.own_files / "lock.json")
     install_packages(copy.lock, layout, progress)
     progress.step("Installing PyPI packages")
     install_pins(layout, copy.pypi)
-    copy_variables(theirs.facts, layout)
+    written = copy_variables(theirs.facts, layout)
     if theirs.facts.target.plan and theirs.facts.target.plan.cuda:
         with contextlib.suppress(WorkError):  # Then the copy lacks libdevice, and says so.
-            lay_out_cuda(layout, environment.plan)
+            written += lay_out_cuda(layout, environment.plan)
+    record_contents(layout.prefix, written)
 
 
 def _faults(diagnosis: Diagnosis) -> list[str]:

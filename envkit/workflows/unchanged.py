@@ -7,26 +7,31 @@ import hashlib
 import json
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from datetime import datetime, timezone
 from pathlib import Path
+from typing import Any
 
 from envkit import __version__, files, folders, limits, records
-from envkit.environment.additions import record_contents
-from envkit.environment.record import record_if_readable
+from envkit.environment.additions import CACHED
+from envkit.environment.contents import SMALL
+from envkit.environment.record import Environment, record_if_readable, write_record
+from envkit.environment.target import target_of
 from envkit.errors import EnvkitError
 from envkit.layout import Layout
 from envkit.report.record import Report
 from envkit.workflows import recovery
 
-VERSION = 1
+VERSION = 2
+"""Version 1 does not say what the checks used outside the prefix, so it never stands."""
 # The variables that can change what a check finds.
 _VARIABLES = re.compile(
     r"(XLA|TF|KERAS|JAX|TORCH|CUDA|CUDNN|NVIDIA|LD|QT|OMP|MKL|ENVKIT)_|PYTHON|PATH$|.*DISPLAY$"
 )
-# These change in ordinary use, or at each `verify`.
-_FOLDERS = ("__pycache__", "var/cache")
-_FILES = {f"etc/envkit/{name}.json" for name in ("proof", "contents", "environment", "throughput")}
+# These change at each `verify`.
+_FILES = {f"etc/envkit/{name}.json" for name in ("proof", "environment", "throughput")}
+_MODULES = (".py", ".pyc", ".so", ".pyd")
 
 
 def question(*parts: object) -> str:
@@ -36,14 +41,13 @@ def question(*parts: object) -> str:
     return hashlib.sha256(ascii((__version__, hooks, variables, parts)).encode()).hexdigest()
 
 
-def keep_proof(asked: str, report: Report) -> None:
-    """Also records the environment's contents, from the same walk."""
-    state = _state_of_files(report.prefix)
-    record_contents(report.prefix, state)
+def keep_proof(asked: str, report: Report, outside: Iterable[str]) -> None:
+    """`outside` holds the files and folders outside the prefix that the checks have used."""
     proof = {
         "version": VERSION,
         "question": asked,
-        "files": _digest(state),
+        "files": _state_of_files(report.prefix)[0],
+        "outside": {path: _state_outside(Path(path)) for path in outside},
         "time": datetime.now(timezone.utc).isoformat(timespec="seconds"),
         "report": asdict(report),
     }
@@ -52,21 +56,21 @@ def keep_proof(asked: str, report: Report) -> None:
 
 def standing_proof(asked: str, prefix: Path) -> Report | None:
     """The earlier create's report, unless anything at all speaks against it."""
-    with contextlib.suppress(EnvkitError, OSError, ValueError, KeyError):
+    with contextlib.suppress(EnvkitError, OSError, ValueError, KeyError, AttributeError):
         proof, report = read_proof(_path(prefix))
-        if proof["question"] == asked:
+        if proof["question"] == asked and all(
+            _state_outside(Path(path)) == state for path, state in proof["outside"].items()
+        ):
             with recovery.steady(prefix):
-                record = record_if_readable(prefix)
-                if (
-                    record
-                    and record.state == "passed"
-                    and proof["files"] == _digest(_state_of_files(prefix))
-                ):
-                    return report
+                record, (digest, bytecode) = record_if_readable(prefix), _state_of_files(prefix)
+                if record and record.state == "passed" and proof["files"] == digest:
+                    proved = _path(prefix).stat().st_mtime_ns
+                    newer = [str(prefix / inner) for inner in bytecode if bytecode[inner] > proved]
+                    return report if _still_runs(record, newer) else None
     return None
 
 
-def read_proof(path: Path) -> tuple[dict[str, object], Report]:
+def read_proof(path: Path) -> tuple[dict[str, Any], Report]:
     proof = limits.read_versioned(path, limits.REPORT, VERSION, advice="")
     report = records.build(Report, proof["report"])
     return proof, replace(report, unchanged_since=str(proof["time"]), seconds=None)
@@ -76,14 +80,48 @@ def _path(prefix: Path) -> Path:
     return Layout(prefix).own_files / "proof.json"
 
 
-def _state_of_files(prefix: Path) -> dict[str, str]:
-    return {
-        inner: f"{inner} {found.st_size} {found.st_mode} {found.st_mtime_ns}"
-        for inner, found in files.walk(prefix, _FOLDERS)
-        if inner not in _FILES
-    }
+def _still_runs(record: Environment, bytecode: list[str]) -> bool:
+    """Ordinary use writes bytecode, and a recipe's commands may read any file on the machine.
+
+    So the environment's Python reads the new bytecode, and runs those commands again.
+    """
+    if not bytecode and not record.smoke.commands:
+        return True
+    from envkit.probe.gather import recheck
+
+    found = recheck(target_of(record), bytecode)
+    if any(run["code"] for run in found["commands"].value or ()):
+        write_record(replace(record, state="failed", gpu_proved=False))
+        return False
+    return all(fact.known for fact in found.values()) and not found["bytecode"].value
 
 
-def _digest(state: dict[str, str]) -> str:
-    text = "\n".join(sorted(state.values()))
+def _state_of_files(prefix: Path) -> tuple[str, dict[str, int]]:
+    """A digest of all but the caches, and when each file of bytecode last changed."""
+    lines, bytecode = [], {}
+    for inner, found in files.walk(prefix):
+        if not CACHED.fullmatch(inner):
+            if inner not in _FILES:
+                lines.append(f"{inner} {found.st_size} {found.st_mode} {found.st_mtime_ns}")
+        elif inner.endswith(".pyc"):  # Each new link to a shared file changes its ctime too.
+            bytecode[inner] = max(found.st_mtime_ns, found.st_ctime_ns * (found.st_nlink == 1))
+    return _digest(lines), bytecode
+
+
+def _state_outside(path: Path) -> str:
+    """Of a folder, the names in it that Python could import."""
+    try:
+        if path.is_dir():
+            names = (p.name for p in path.iterdir() if p.is_dir() or p.suffix in _MODULES)
+            return _digest(name for name in names if name != "__pycache__")
+        found = path.stat()
+        if found.st_size < SMALL:
+            return f"{found.st_mode} {files.sha256_of(path)}"
+        return f"{found.st_mode} {found.st_size} {found.st_mtime_ns}"
+    except OSError:
+        return "unreadable"
+
+
+def _digest(lines: Iterable[str]) -> str:
+    text = "\n".join(sorted(lines))
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()

@@ -59,7 +59,7 @@ def verify(
         environment = replace(environment, prefix=found)
         machine = machine or detect_machine()
         options = {"require_gpu": require_gpu, "new_baseline": new_baseline}
-        report = prove(environment, machine, progress or Progress(), off, **options)
+        report, _ = prove(environment, machine, progress or Progress(), off, **options)
         if off and report.passed:  # A part of the checks cannot clear an environment.
             return report
         with contextlib.suppress(OSError):  # A shared environment may be read-only.
@@ -76,7 +76,8 @@ def prove(
     *,
     require_gpu: bool,
     new_baseline: bool = False,
-) -> Report:
+) -> tuple[Report, list[str]]:
+    """Also returns the files and folders outside the prefix that the checks have used."""
     speed = read_speed(environment.prefix)
     facts = gather_facts(target_of(environment), machine, progress, off)
     facts = replace(
@@ -90,7 +91,7 @@ def prove(
         with contextlib.suppress(OSError):
             write_speed(environment.prefix, replace(speed, baselines=baselines))
     selector = _selector(environment)
-    return Report(
+    report = Report(
         "passed" if passed else "failed",
         environment.name,
         environment.prefix,
@@ -104,6 +105,7 @@ def prove(
         features=features_of(facts),
         switched_off=off,
     )
+    return report, facts.get("outside") or []
 
 
 def remember(environment: Environment, report: Report) -> None:

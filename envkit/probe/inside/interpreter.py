@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib
+import importlib.util
 import os
 import platform
 import shutil
@@ -74,3 +74,23 @@ def commands(job: dict[str, Any]) -> list[dict[str, Any]]:
             code, output = 127, str(error)
         found.append({"command": command, "code": code, "output": output})
     return found
+
+
+def start(job: dict[str, Any]) -> dict[str, Any] | None:
+    """Where the program of the start command is. None for plain `python`, which is running."""
+    name, *arguments = job["start"]
+    if name == "python" and arguments[:1] == ["-m"] and arguments[1:]:
+        spec = importlib.util.find_spec(arguments[1].partition(".")[0])
+        return {"name": f"module {arguments[1]}", "path": spec and (spec.origin or spec.name)}
+    if name == "python":
+        return None
+    path = shutil.which(name)
+    folder = os.path.dirname(path or name)
+    elsewhere = path not in (None, name) and not owned(folder, job)
+    marks = [os.path.join(folder, os.pardir, mark) for mark in ("conda-meta", "pyvenv.cfg")]
+    return {
+        "name": f"program {name}",
+        "path": path,
+        "relative": bool(os.path.dirname(name)) and not os.path.isabs(name),
+        "borrowed": elsewhere and any(map(os.path.exists, marks)),
+    }

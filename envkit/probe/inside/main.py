@@ -30,6 +30,8 @@ def main(job_path: str, facts_path: str) -> None:
     sys.dont_write_bytecode = job.get("read_only", False)
     job["own_variables"] = {"CUDA_CACHE_PATH", "PYTHONDONTWRITEBYTECODE"} - {*job.get("given", ())}
     _keep_home_clean(job["scratch"])
+    if job.get("read_only"):
+        _keep_prefix_clean(job["prefix"], job["scratch"])
 
     def write(**fact: object) -> None:
         with open(facts_path, "a", encoding="utf-8") as file:
@@ -73,6 +75,22 @@ def _keep_home_clean(scratch: str) -> None:
         os.environ.setdefault("CUDA_CACHE_PATH", os.path.join(home, ".nv", "ComputeCache"))
         os.environ.setdefault("XDG_CACHE_HOME", os.path.join(home, ".cache"))
     os.environ["HOME"] = os.environ["USERPROFILE"] = scratch
+
+
+def _keep_prefix_clean(prefix: str, scratch: str) -> None:
+    """Numba caches beside its modules, and conda's fontconfig in the prefix."""
+    os.environ["NUMBA_CACHE_DIR"] = os.path.join(scratch, "numba")
+    usual = [os.path.join(prefix, inner, "etc", "fonts", "fonts.conf") for inner in ("", "Library")]
+    if any(map(os.path.isfile, usual)):
+        from html import escape
+
+        # fontconfig writes to the first folder that its settings name. Each copy of the library,
+        # the system's or conda's, looks for a plain file name in its own folder.
+        named = os.environ.get("FONTCONFIG_FILE", "fonts.conf")
+        os.environ["FONTCONFIG_FILE"] = settings = os.path.join(scratch, "envkit-fonts.conf")
+        with open(settings, "w", encoding="utf-8") as file:
+            file.write(f"<fontconfig><cachedir>{escape(scratch)}/fonts</cachedir>")
+            file.write(f"<include>{escape(named)}</include></fontconfig>")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,104 @@
+"""The list of the files that an install wrote, each with its size and time.
+
+It is made from what the installers recorded, never from what lies in the folder: the user may
+save a file there at any moment.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+import stat
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from envkit import files, limits
+from envkit.environment.package_files import installed_packages
+from envkit.errors import InputError
+from envkit.layout import Layout
+
+VERSION = 2
+SMALL = 1 << 20
+"""Bytes. A file below this size is quick enough to hash whenever there is a doubt."""
+_PACKAGE_FOLDERS = re.compile(
+    r"(s?bin|lib(64|exec|s|rary)?|etc|share|include|ssl|var|scripts|dlls|cuda|conda-meta"
+    r"|\.envkit-fixes)/",
+    re.IGNORECASE,
+)
+_CLOCK_TICK_NS = 20_000_000  # File times come from a coarser clock than Python's.
+
+
+@dataclass(frozen=True)
+class Contents:
+    stamps: Mapping[str, str | None] = field(default_factory=dict)
+    """By path. Version 1 of the format has the paths alone."""
+    hashes: Mapping[str, str] = field(default_factory=dict)
+    """Of the small files that no package's record lists."""
+    complete: bool = False
+    """False until the last file of the install is in place."""
+    written_ns: int = 0
+
+
+def among_packages(inner: str) -> bool:
+    """Whether a path is in one of the folders that packages fill, and that programs load from."""
+    return bool(_PACKAGE_FOLDERS.match(inner))
+
+
+def stamp(prefix: Path, inner: str, found: os.stat_result) -> str:
+    """What changes whenever the file is written or replaced."""
+    if stat.S_ISLNK(found.st_mode):
+        return f"link {os.readlink(files.long_form(prefix / inner))}"
+    return f"{found.st_size} {found.st_mtime_ns}"
+
+
+def record_contents(prefix: Path, written: Iterable[Path]) -> None:
+    """Finish the list. `written` holds the files that envkit itself wrote."""
+    own = [*read_contents(prefix).stamps, *(p.relative_to(prefix).as_posix() for p in written)]
+    own += ["conda-meta/pinned", "CACHEDIR.TAG"]
+    listed = [path for package in installed_packages(prefix) for path in package.files]
+    _write(prefix, own, listed, complete=True)
+
+
+def record_output_of_scripts(prefix: Path, began_ns: int, ended_ns: int) -> None:
+    """No record lists what post-link scripts write, so those files are known by their time."""
+    found = [
+        inner
+        for inner, status in files.walk(prefix)
+        if began_ns - _CLOCK_TICK_NS <= status.st_ctime_ns <= ended_ns and among_packages(inner)
+    ]
+    _write(prefix, [], [*read_contents(prefix).stamps, *found], complete=False)
+
+
+def read_contents(prefix: Path) -> Contents:
+    """Empty if it is missing or damaged."""
+    path = _path(prefix)
+    with contextlib.suppress(OSError, InputError, KeyError, TypeError, ValueError):
+        data = limits.read_versioned(path, limits.CONTENTS, VERSION, advice="")
+        if data["version"] == 1:
+            paths = [inner for inner in data["files"] if isinstance(inner, str)]
+            paths += ["etc/envkit/relay.sh"]  # It left out envkit's own folder.
+            data = {"files": dict.fromkeys(paths), "hashes": {}, "complete": True}
+        tables = dict(data["files"]), dict(data["hashes"])
+        return Contents(*tables, data["complete"] is True, path.stat().st_mtime_ns)
+    return Contents()
+
+
+def _write(prefix: Path, own: list[str], listed: list[str], *, complete: bool) -> None:
+    stamps, hashes, root = {}, {}, f"{files.long_form(prefix)}{os.sep}"
+    unlisted = set(own).difference(listed)
+    for inner in sorted({*own, *listed}):
+        with contextlib.suppress(OSError, ValueError):
+            path = root + inner.replace("/", os.sep)
+            found = os.lstat(path)
+            stamps[inner] = stamp(prefix, inner, found)
+            if inner in unlisted and stat.S_ISREG(found.st_mode) and found.st_size < SMALL:
+                hashes[inner] = files.sha256_of(Path(path))
+    data = {"version": VERSION, "complete": complete, "files": stamps, "hashes": hashes}
+    files.write_file(_path(prefix), json.dumps(data) + "\n")
+
+
+def _path(prefix: Path) -> Path:
+    return Layout(prefix).own_files / "contents.json"

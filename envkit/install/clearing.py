@@ -1,0 +1,104 @@
+"""Empty the folder of an environment, and lose none of the user's files."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import posixpath
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from envkit import files
+from envkit.environment.additions import CACHED, Origins
+from envkit.environment.contents import among_packages, stamp
+from envkit.environment.package_files import RECORD
+from envkit.install.half_installed import origins_of
+
+# These tell whose the other files are, so they go last, in case a kill comes first.
+_LISTS = re.compile(rf"{RECORD.pattern}|etc/envkit/\w+\.json|\.envkit-fixes/\d+/journal\.json")
+
+
+def carry(source: Path, target: Path, *, all_of_them: bool) -> list[str]:
+    """Move the files that the user added to the same places in another environment.
+
+    Unless `all_of_them`, those that lie among the packages stay. So does a file whose place is
+    taken, or whose package is not in the target. Returns the paths that were moved.
+    """
+    origins, added = origins_of(source), []
+    all_of_them = all_of_them and origins.contents.complete
+    installed = {""}  # The folders that hold more than the user's own files.
+    for inner, found in files.walk(source, with_folders=True):
+        if inner.endswith("/") or CACHED.fullmatch(inner):
+            continue
+        if origins.can_be_put_back(inner, found) or origins.was_installed(inner):
+            while (inner := posixpath.dirname(inner)) not in installed:
+                installed.add(inner)
+        elif all_of_them or not among_packages(inner):
+            added.append(inner)
+    source, target = files.long_form(source), files.long_form(target)
+    for inner in added:
+        with contextlib.suppress(OSError):
+            _move(inner, source, target, installed)
+    return [inner for inner in sorted(added) if not os.path.lexists(source / inner)]
+
+
+def _move(inner: str, source: Path, target: Path, installed: set[str]) -> None:
+    """A folder of the user's moves whole, with its permissions and the programs that work in it."""
+    parts = inner.split("/")
+    for way in ("/".join(parts[: depth + 1]) for depth in range(len(parts))):
+        if os.path.lexists(target / way):
+            if not files.is_real_folder((target / way).lstat()):
+                return
+        elif way not in installed:
+            (source / way).rename(target / way)
+            return
+        elif among_packages(inner):  # Python would take the new folder for the package.
+            return
+        else:
+            (target / way).mkdir()
+
+
+def clear(folder: Path, agreed: Mapping[str, str]) -> tuple[list[str], OSError | None]:
+    """Delete what can be put back, and the files in `agreed` that still have those stamps.
+
+    Each file is judged as it is deleted. Returns the user's files that remain, and the first
+    refusal by the system. The folder itself stays.
+    """
+    origins, root = origins_of(folder), files.long_form(folder)
+    lists, folders, refusals = [], [], []
+
+    def delete(inner: str) -> None:
+        try:
+            files.remove_entry(root / inner, folder=inner.endswith("/"))
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ENOTEMPTY, errno.EEXIST):
+                refusals.append(error)
+
+    for inner, found in files.walk(folder, with_folders=True):
+        if inner.endswith("/"):
+            folders.append(inner)
+        elif origins.can_be_put_back(inner, found) or _is_agreed(origins, inner, found, agreed):
+            if _LISTS.fullmatch(origins.usual_path(inner)):
+                lists.append(inner)
+            else:
+                delete(inner)
+    remaining = [origins.usual_path(inner) for inner, _ in origins.users_files()]
+    if remaining or not refusals or is_for_good(refusals[0]):  # Otherwise it is tried again later.
+        for inner in sorted(lists, key=lambda path: path.endswith("environment.json")):
+            delete(inner)
+    for inner in reversed(folders):
+        delete(inner)
+    return sorted(remaining), next(iter(refusals), None)
+
+
+def is_for_good(refusal: OSError) -> bool:
+    """Windows and NFS refuse a file only for as long as some program has it open."""
+    return os.name == "posix" and isinstance(refusal, PermissionError)
+
+
+def _is_agreed(
+    origins: Origins, inner: str, found: os.stat_result, agreed: Mapping[str, str]
+) -> bool:
+    return inner in agreed and agreed[inner] == stamp(origins.prefix, inner, found)
