@@ -18,7 +18,7 @@ if ([IO.Path]::PathSeparator -eq ';') {
 }
 if ($env:ENVKIT_HOME) { $root = $env:ENVKIT_HOME }
 $root = $ExecutionContext.SessionState.Path.GetUnresolvedProviderPathFromPSPath($root)
-$work = Join-Path $root "setup.$PID"
+$work = Join-Path $root "setup.$([IO.Path]::GetRandomFileName())"
 
 function Say($text) { [Console]::Error.WriteLine($text) }
 
@@ -30,7 +30,7 @@ function Fail($what, $next) {
 
 function Test-Usable($program) {
     try {
-        & $program -c 'import ensurepip, ssl, sys, venv; sys.exit(sys.version_info < (3, 10))' *> $null
+        & $program -I -c 'import ensurepip, ssl, sys, venv; sys.exit(sys.version_info < (3, 10))' *> $null
         $LASTEXITCODE -eq 0
     } catch { $false }
 }
@@ -57,19 +57,25 @@ function Get-Micromamba {
 }
 
 function Find-Python {
-    $own = Join-Path $root 'python'
-    foreach ($program in "$own/$basePython", 'py', 'python3', 'python') {
+    # conda would empty a folder that is there already, and it may be the user's.
+    $own, $number = (Join-Path $root 'python'), 1
+    while (Test-Path -LiteralPath $own) {
+        if (Test-Usable "$own/$basePython") { return "$own/$basePython" }
+        $number += 1
+        $own = Join-Path $root "python-$number"
+    }
+    foreach ($program in 'py', 'python3', 'python', "$root/tool/$scripts/python$exe") {
         if (Test-Usable $program) { return $program }
     }
     Say 'There is no Python 3.10 or newer here, so envkit brings its own...'
     $conda = Get-Command micromamba, mamba, conda -CommandType Application -ErrorAction Ignore |
         Select-Object -First 1 -ExpandProperty Source
     if (-not $conda) { $conda = Get-Micromamba }
-    Remove-Item -LiteralPath $own -Recurse -Force -ErrorAction Ignore
-    $before, $env:MAMBA_ROOT_PREFIX = $env:MAMBA_ROOT_PREFIX, (Join-Path $work 'mamba')
+    $before = $env:MAMBA_ROOT_PREFIX, $env:PYTHONHOME, $env:PYTHONPATH
+    $env:MAMBA_ROOT_PREFIX, $env:PYTHONHOME, $env:PYTHONPATH = (Join-Path $work 'mamba'), $null, $null
     & $conda create --quiet --yes --prefix $own --override-channels --channel conda-forge python=3.12 |
         ForEach-Object { Say $_ }
-    $env:MAMBA_ROOT_PREFIX = $before
+    $env:MAMBA_ROOT_PREFIX, $env:PYTHONHOME, $env:PYTHONPATH = $before
     if ($LASTEXITCODE -eq -1073741515) {  # STATUS_DLL_NOT_FOUND
         Fail 'micromamba needs the Visual C++ runtime, which this machine lacks' `
             'install Python from python.org, which needs no admin rights, then run this again'
@@ -78,44 +84,26 @@ function Find-Python {
     "$own/$basePython"
 }
 
-function Install-Into($folder, $pipArguments) {
-    $python = "$folder/$scripts/python$exe"
-    if (-not ((Test-Usable $python) -and (Test-Path -LiteralPath "$folder/$scripts/pip$exe"))) {
-        & (Find-Python) -m venv --clear $folder
-        if ($LASTEXITCODE) { Fail "cannot make $folder" 'set ENVKIT_HOME to a folder of your own' }
-    }
-    Say "Installing envkit into $folder..."
-    & $python -m pip install --quiet --disable-pip-version-check @pipArguments | ForEach-Object { Say $_ }
-    if ($LASTEXITCODE) { Fail 'pip could not install envkit' "check the connection and pip's settings" }
-}
-
 $testing = $args.Count -and $args[0] -eq '--test'
 try {
-    try { [IO.Directory]::CreateDirectory("$work/source") > $null }
+    try { [IO.Directory]::CreateDirectory($work) > $null }
     catch { Fail "cannot write to $root" 'set ENVKIT_HOME to a folder of your own' }
-    if ($testing) {
-        Set-Location -LiteralPath $PSScriptRoot
-        Install-Into (Join-Path $PSScriptRoot '.venv') @('--editable', '.[dev]')
-    } else {
-        # pip builds where the source is, and this folder may be read-only.
-        foreach ($part in 'pyproject.toml', 'README.md', 'LICENSE', 'envkit', 'recipes', 'activate.d') {
-            Copy-Item -LiteralPath (Join-Path $PSScriptRoot $part) "$work/source" -Recurse
-        }
-        Install-Into (Join-Path $root 'tool') @("$work/source")
-    }
+    $python = Find-Python
 } finally {
     Remove-Item -LiteralPath $work -Recurse -Force -ErrorAction Ignore
 }
+# Windows PowerShell garbles an argument that ends in a backslash.
+$goal = if ($testing) { '--test' } else { "$root/" }
+& $python -I "$PSScriptRoot/envkit/set_up.py" $goal
+if ($LASTEXITCODE) { exit $LASTEXITCODE }
 
 if ($testing) {
+    Set-Location -LiteralPath $PSScriptRoot
     $rest = @($args | Select-Object -Skip 1)
     & "$PSScriptRoot/.venv/$scripts/python$exe" -m pytest @rest
     exit $LASTEXITCODE
 }
-# In a folder of its own, so that putting it on PATH hides no python or pip.
 $envkit = [IO.Path]::Combine($root, 'bin', "envkit$exe")
-[IO.Directory]::CreateDirectory((Join-Path $root 'bin')) > $null
-[IO.File]::Copy("$root/tool/$scripts/envkit$exe", $envkit, $true)
 Say "envkit is installed as $envkit. To call it by name, put that folder on PATH."
 if ($args.Count) {
     & $envkit @args

@@ -10,7 +10,6 @@ MICROMAMBA_SHA256=366cd9cd8be14df1ab8ed50352a82111082a36686b2d389fdb79a92c3fafb3
 
 source_dir=$(cd "$(dirname "$0")" && pwd)
 home=${ENVKIT_HOME:-${XDG_DATA_HOME:-$HOME/.local/share}/envkit}
-unset PYTHONHOME PYTHONPATH PIP_USER
 
 fail() {
     printf 'error: %s\n  next    %s\n' "$1" "$2" >&2
@@ -18,7 +17,7 @@ fail() {
 }
 
 is_usable() {
-    "$1" -c 'import ensurepip, ssl, sys, venv; sys.exit(sys.version_info < (3, 10))' 2>/dev/null
+    "$1" -I -c 'import ensurepip, ssl, sys, venv; sys.exit(sys.version_info < (3, 10))' 2>/dev/null
 }
 
 download() { # URL FILE
@@ -45,29 +44,24 @@ fetch_micromamba() {
 }
 
 find_python() {
-    for python in "$home/python/bin/python" python3 python3.14 python3.13 python3.12 python3.11 \
-        python3.10 python; do
+    for python in "$home"/python/bin/python "$home"/python-[0-9]*/bin/python python3 python3.14 \
+        python3.13 python3.12 python3.11 python3.10 python "$home/tool/bin/python"; do
         if is_usable "$python"; then return; fi
     done
     echo "There is no Python 3.10 or newer here, so envkit brings its own..." >&2
     conda=$(command -v micromamba || command -v mamba || command -v conda) || fetch_micromamba
-    python=$home/python/bin/python
-    rm -rf "$home/python"
-    MAMBA_ROOT_PREFIX=$work/mamba "$conda" create --quiet --yes --prefix "$home/python" \
-        --override-channels --channel conda-forge python=3.12 >&2 ||
-        fail "cannot install Python from conda-forge" "check the connection and .condarc"
-}
-
-install_into() { # FOLDER PIP-ARGUMENTS
-    folder=$1
-    shift
-    if ! is_usable "$folder/bin/python" || [ ! -f "$folder/bin/pip" ]; then
-        find_python
-        "$python" -m venv --clear "$folder"
-    fi
-    echo "Installing envkit into $folder..." >&2
-    "$folder/bin/python" -m pip install --quiet --disable-pip-version-check "$@" >&2 ||
-        fail "pip could not install envkit" "check the connection and pip's settings"
+    # conda would empty a folder that is there already, and it may be the user's.
+    own=$home/python number=1
+    while [ -e "$own" ] || [ -L "$own" ]; do
+        number=$((number + 1))
+        own=$home/python-$number
+    done
+    python=$own/bin/python
+    (
+        unset PYTHONHOME PYTHONPATH
+        MAMBA_ROOT_PREFIX=$work/mamba "$conda" create --quiet --yes --prefix "$own" \
+            --override-channels --channel conda-forge python=3.12 >&2
+    ) || fail "cannot install Python from conda-forge" "check the connection and .condarc"
 }
 
 mkdir -p "$home" || fail "cannot write to $home" "set ENVKIT_HOME to a folder of your own"
@@ -75,29 +69,20 @@ home=$(cd "$home" && pwd)
 # Not in /tmp, where clusters often forbid running programs.
 work=$(mktemp -d "$home/setup.XXXXXX")
 trap 'rm -rf "$work"' EXIT
-trap 'exit 130' INT TERM
+trap 'exit 130' HUP INT TERM
+find_python
+rm -rf "$work"
 
 if [ "${1-}" = --test ]; then
     shift
     cd "$source_dir"
-    install_into .venv --editable '.[dev]'
-    rm -rf "$work"
+    unset PYTHONHOME PYTHONPATH
+    "$python" -I envkit/set_up.py --test
     exec .venv/bin/python -m pytest "$@"
 fi
 
-# pip builds where the source is, and this folder may be read-only.
-mkdir "$work/source"
-for part in pyproject.toml README.md LICENSE envkit recipes activate.d; do
-    cp -R "$source_dir/$part" "$work/source/"
-done
-chmod -R u+w "$work/source"
-install_into "$home/tool" "$work/source"
-rm -rf "$work"
-
-# In a folder of its own, so that putting it on PATH hides no python or pip.
+"$python" -I "$source_dir/envkit/set_up.py" "$home"
 envkit=$home/bin/envkit
-mkdir -p "$home/bin"
-ln -sf ../tool/bin/envkit "$envkit"
 link=$HOME/.local/bin/envkit
 if [ ! -e "$link" ]; then
     { mkdir -p "$HOME/.local/bin" && ln -sf "$envkit" "$link"; } 2>/dev/null || true

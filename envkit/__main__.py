@@ -1,9 +1,12 @@
 import gc
 import sys
 
+from envkit.own_python import ignore_pythonpath
+
 
 def main() -> None:
     try:
+        ignore_pythonpath()
         if sys.argv[1:2] == ["run"]:
             from envkit.quick_run import run_if_plain
 
@@ -16,6 +19,13 @@ def main() -> None:
     except KeyboardInterrupt:  # While the imports run, nothing else is there to catch it.
         print("error: interrupted", file=sys.stderr)
         sys.exit(130)
+    except Exception as error:  # Under a low limit, even an import can fail.
+        from envkit.ulimits import blamed_on_a_limit
+
+        if not (blamed := blamed_on_a_limit(error)):
+            raise
+        print(f"error: {blamed}", file=sys.stderr)
+        sys.exit(blamed.exit_code)
 
 
 if __name__ == "__main__":

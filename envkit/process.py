@@ -47,9 +47,16 @@ def own_module(name: str) -> list[str]:
     """Run one of envkit's modules in envkit's Python, whatever the current folder holds."""
     start = (
         "import sys; sys.path[:] = [p for p in sys.path if p] + [sys.argv.pop(1)]; "
+        "import envkit.own_python as own; own.ignore_pythonpath(); "
         f"import {name} as m; m.main()"
     )
-    return [sys.executable, "-c", start, str(Path(__file__).parent.parent)]
+    isolated = ["-I"] if sys.flags.isolated else []
+    return [sys.executable, *isolated, "-c", start, str(Path(__file__).parent.parent)]
+
+
+def without_python_variables(env: Mapping[str, str]) -> dict[str, str]:
+    """For an installer, whose builds and scripts must use their own Python's packages alone."""
+    return {name: value for name, value in env.items() if name not in ("PYTHONPATH", "PYTHONHOME")}
 
 
 @contextlib.contextmanager

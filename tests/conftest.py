@@ -55,7 +55,9 @@ def own_home(tmp_path_factory):
             patch.setenv("CONDARC", str(real / ".condarc"))
         patch.setenv("XDG_CONFIG_HOME", os.environ.get("XDG_CONFIG_HOME", str(real / ".config")))
         for name in os.environ.copy():
-            if name.startswith(("CONDA_PREFIX", "CONDA_SHLVL", "_ENVKIT", "XDG_DATA", "JUPYTER")):
+            if name.startswith(
+                ("CONDA_PREFIX", "CONDA_SHLVL", "NO_COLOR", "_ENVKIT", "XDG_DATA", "JUPYTER")
+            ):
                 patch.delenv(name)
         for name in ("XLA_FLAGS", "DISPLAY", "CUDA_VISIBLE_DEVICES", "PYTHONDONTWRITEBYTECODE"):
             patch.delenv(name, raising=False)

@@ -28,6 +28,7 @@ from envkit.checks.python import python
 from envkit.checks.qt import qt
 from envkit.checks.symptoms import step_failure
 from envkit.checks.throughput import throughput
+from envkit.checks.ulimit import ulimit
 from envkit.checks.unactivated import unactivated
 from envkit.checks.video import video
 from envkit.checks.xla_flags import xla_flags
@@ -53,6 +54,7 @@ class Entry:
 # Causes come before their symptoms, and findings keep this order.
 CHECKS = (
     Entry(journal, "journal"),
+    Entry(ulimit, "ulimits"),
     Entry(python, "python", "starting"),
     Entry(hardware.cpu, "packages"),
     Entry(windows.path_length, "windows", "looking at Windows"),

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import io
+import signal
 import sys
 from importlib import import_module
 
 import click
 
-from envkit import __version__
+from envkit import __version__, streams
 
 COMMANDS = {
     "create": "Install a recipe and prove that it works.",
@@ -62,7 +62,16 @@ def envkit() -> None:
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # A console may lack a letter in a path.
-            stream.reconfigure(errors="backslashreplace")
-    envkit(prog_name="envkit", windows_expand_args=False)
+    streams.steady_streams()
+    for name in ("SIGTERM", "SIGHUP"):  # A scheduler's stop rolls back as Ctrl-C does.
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    colour = False if streams.wants_plain_text() else None
+    try:
+        envkit(prog_name="envkit", windows_expand_args=False, color=colour)
+    except SystemExit as ending:
+        if not (failure := streams.lost_output()):
+            raise
+        click.echo(f"error: cannot write the output: {failure.strerror}", err=True)
+        click.echo("  next    send it to another place, or free some space", err=True)
+        sys.exit(ending.code or 3)

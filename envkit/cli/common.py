@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -86,7 +85,9 @@ def show(lines: Iterable[str], *, err: bool = False) -> None:
 def ask(question: str, *, default: bool) -> None:
     """Return if the user agrees."""
     click.echo(f"{question} [{'Y/n' if default else 'y/N'}] ", nl=False, err=True)
-    answer = sys.stdin.readline()
+    answer = ""
+    with contextlib.suppress(OSError):  # `nohup` leaves it unreadable, as does a hang-up.
+        answer = sys.stdin.readline()
     if not answer:
         click.echo(err=True)
         raise InputError("there is no one to ask", fault="declined", next="add -y to agree")
@@ -97,9 +98,6 @@ def ask(question: str, *, default: bool) -> None:
 @contextlib.contextmanager
 def reported(as_json: bool = False) -> Iterator[None]:
     """End with a message and an exit code, never a traceback."""
-    for name in ("SIGTERM", "SIGHUP"):  # A scheduler's stop rolls back as Ctrl-C does.
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
-            signal.signal(getattr(signal, name), signal.default_int_handler)
     try:
         yield
         return

@@ -27,7 +27,7 @@ def command(file: str | None, as_json: bool) -> None:
 
 
 def _stdin(asked: bool) -> BinaryIO:
-    if sys.stdin is None or (sys.stdin.isatty() and not asked):
+    if sys.__stdin__ is None or (sys.stdin.isatty() and not asked):
         raise InputError(
             "no log was given",
             fault="bad_usage",

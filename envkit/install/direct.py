@@ -44,7 +44,7 @@ def _install(project: DirectProject, layout: Layout, indexes: Indexes, offline: 
     line = wanted.line + (f" --hash=sha256:{project.sha256}" if project.sha256 else "")
     # This also makes uv read a path or a URL again, and build again. A commit cannot change.
     again = [] if project.url.startswith("git+") else [f"--reinstall-package={project.name}"]
-    env = {"PYTHONNOUSERSITE": "1", "PYTHONPATH": "", "GIT_TERMINAL_PROMPT": "0"}
+    env = {"PYTHONNOUSERSITE": "1", "GIT_TERMINAL_PROMPT": "0"}
     with files.scratch_folder() as folder:
         files.write_file(folder / "project.txt", line)
         if project.is_folder:

@@ -19,12 +19,15 @@ from rattler.package_cache import PackageCache
 from rattler.package_streaming import download_and_extract
 
 from envkit.errors import without_credentials
+from envkit.process import without_python_variables
 
 
 def main() -> None:
     jobs, results = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    for name in os.environ.keys() - without_python_variables(os.environ).keys():
+        del os.environ[name]
     loop, client = asyncio.new_event_loop(), rattler.Client()
 
     async def answer(job: dict[str, Any]) -> None:

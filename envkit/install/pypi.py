@@ -12,6 +12,7 @@ from envkit import files, folders
 from envkit.errors import NoStackError, WorkError
 from envkit.install import wheel_contents
 from envkit.install.cache import cached_path
+from envkit.install.cache_contents import delete_own
 from envkit.install.conda import DISK_FULL
 from envkit.install.wheel_contents import Members
 from envkit.install.windows import check_path_length, depth_of
@@ -108,7 +109,7 @@ def _build(
     except WorkError as error:
         if error.fault == "disk_full" or not had_cache:
             raise
-    run_uv("cache", "clean", cwd=layout.prefix, env={}, cache=built)
+    delete_own(built)
     for record in filter(None, (wheel_contents.record_of(file, site) for file in sources)):
         files.remove_tree(record.parent)
     _install(sources, layout, options, env, built)
@@ -136,7 +137,7 @@ def _install(
             *["pip", "install", "--quiet", "--no-deps", "-r", "locked.txt"],
             *["--python", str(layout.python), *options],
             cwd=folder,
-            env={**env, "PYTHONNOUSERSITE": "1", "PYTHONPATH": ""},
+            env={**env, "PYTHONNOUSERSITE": "1"},
             cache=cache,
         )
     if finished.code != 0:

@@ -7,16 +7,18 @@ from collections.abc import Iterator
 
 import click
 
-from envkit.matrix.result import CellResult, MatrixResult
+from envkit.matrix.result import CellResult, MatrixResult, Untested
 from envkit.report.terminal import printable
 
 _REACHED = {"resolve": "resolved", "files": "files", "verify": "verified"}
 _ENDED = {"failed": "FAILED", "error": "ERROR", "interrupted": "stopped"}
-_COLOURS = {"verified": "green", "on GPU": "green", "FAILED": "red", "ERROR": "red"}
+_COLOURS = {"verified": "green", "on GPU": "green", "CPU only": "yellow"}
+_COLOURS |= {"FAILED": "red", "ERROR": "red"}
 _MEANINGS = {
     "on GPU": "installed, and its kernels ran on this machine's GPU",
     "verified": "installed, and passed every check that needs no GPU",
-    "files": "resolved, and every locked file exists; not installed",
+    "CPU only": "the CPU build was installed and passed; this GPU would not be used",
+    "files": "resolved, and every file that it needs exists; not installed",
     "resolved": "a stack and a lock were found; not installed",
     "refused": "refused, as declared",
     "skipped": "the recipe is not meant for it",
@@ -27,6 +29,8 @@ _MEANINGS = {
 
 
 def word(cell: CellResult) -> str:
+    if cell.status == "passed" and cell.level == "verify" and cell.leaves_gpu_idle:
+        return "CPU only"
     if cell.status == "passed" and cell.level:
         return "on GPU" if cell.gpu_proved else _REACHED[cell.level]
     return _ENDED.get(cell.status, cell.status)
@@ -60,11 +64,24 @@ def notes(result: MatrixResult) -> list[tuple[str, str, str]]:
     for cell in sorted(result.cells, key=lambda cell: cell.is_bad):
         if cell.reason and (cell.status != "passed" or cell.level != result.level):
             groups.setdefault((word(cell), account(cell)), []).append(cell)
-        for finding in cell.findings:
-            if finding.severity == "warning":
-                text = printable(f"{finding.summary} [{finding.fault}]")
-                groups.setdefault(("warning", text), []).append(cell)
-    return [(label, _naming(cells), text) for (label, text), cells in groups.items()]
+        for text in warnings_of(cell):
+            groups.setdefault(("warning", text), []).append(cell)
+    gaps: dict[str, list[Untested]] = {}
+    for gap in result.untested:
+        gaps.setdefault(gap.platform, []).append(gap)
+    return [
+        ("not tested", one_line(f"{', '.join(g.recipe for g in same)} on {name}"), same[0].advice)
+        for name, same in gaps.items()
+    ] + [(label, _naming(cells), text) for (label, text), cells in groups.items()]
+
+
+def warnings_of(cell: CellResult) -> list[str]:
+    """Those of the plan and of the checks."""
+    texts = [*cell.plan.warnings] if cell.plan and cell.level else []
+    if cell.lock == "fresh solve":
+        texts.append("No lock was used: it was solved anew, and users may get other versions.")
+    texts += [f"{f.summary} [{f.fault}]" for f in cell.findings if f.severity == "warning"]
+    return [*map(printable, texts)]
 
 
 def tally(result: MatrixResult) -> list[tuple[int, str, str]]:

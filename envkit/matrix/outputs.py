@@ -7,12 +7,12 @@ from collections import Counter
 from dataclasses import asdict
 from xml.etree import ElementTree
 
-from envkit.matrix.grid import account, grid, notes, one_line, tally, verdict, word
+from envkit.matrix.grid import account, grid, notes, one_line, tally, verdict, warnings_of, word
 from envkit.matrix.result import CellResult, MatrixResult
 from envkit.report.as_json import document
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
-_MARKS = {"verified": "✅ ", "on GPU": "✅ ", "FAILED": "❌ ", "ERROR": "⚠️ "}
+_MARKS = {"verified": "✅ ", "on GPU": "✅ ", "FAILED": "❌ ", "ERROR": "⚠️ ", "CPU only": "⚠️ "}
 _SUMMARY_BYTES = 900_000
 """GitHub drops a step's whole summary if it passes 1 MiB."""
 
@@ -46,6 +46,7 @@ def matrix_junit(result: MatrixResult) -> str:
                 ending.set("type", cell.fault or cell.status)
                 ending.text = account(cell)
         lines = [f"{word(cell)}; last level passed: {cell.level or 'none'}", account(cell)]
+        lines += [f"warning: {text}" for text in warnings_of(cell)]
         lines += [f"{check.status} {check.id}: {check.summary}" for check in cell.checks]
         ElementTree.SubElement(case, "system-out").text = "\n".join(filter(None, lines))
     ElementTree.indent(root)

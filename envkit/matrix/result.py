@@ -49,6 +49,12 @@ class CellResult:
     def is_bad(self) -> bool:
         return self.status in ("failed", "error")
 
+    @property
+    def leaves_gpu_idle(self) -> bool:
+        """The profile has a GPU, and the plan has the framework's CPU build."""
+        has_gpu = bool(self.driver or self.compute_capabilities)
+        return bool(has_gpu and self.plan and self.plan.framework and self.plan.device == "cpu")
+
     def failing(self, fault: str, reason: str, fix: str) -> CellResult:
         findings = (Finding(fault, "error", reason, fix), *self.findings)
         return replace(self, status="failed", fault=fault, reason=reason, findings=findings)
@@ -103,6 +109,20 @@ def unstarted(cell: Cell) -> CellResult:
 
 
 @dataclass(frozen=True)
+class Untested:
+    """A platform that a recipe is meant for, and that the matrix leaves out."""
+
+    recipe: str
+    platform: str
+
+    @property
+    def advice(self) -> str:
+        return (
+            f"The matrix has no cell for {self.platform}. Name it with --platform, or in its file."
+        )
+
+
+@dataclass(frozen=True)
 class MatrixResult:
     cells: tuple[CellResult, ...]
     host: str
@@ -110,6 +130,7 @@ class MatrixResult:
     """How far the run was asked to go."""
     shard: str | None = None
     seconds: float = 0.0
+    untested: tuple[Untested, ...] = ()
 
     @property
     def status(self) -> Status:

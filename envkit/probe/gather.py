@@ -27,6 +27,7 @@ from envkit.probe.steps import (
 )
 from envkit.progress import Progress
 from envkit.resolve.frameworks import framework_of, planned_range
+from envkit.ulimits import limits_in_force
 
 # Every CUDA from 10 to 13 supports Turing.
 _COMMON_GPU = "7.5"
@@ -69,7 +70,8 @@ def gather_facts(
             found, unactivated = side.result()
         finally:
             stop.set()
-    return Facts(target, machine, {s.name: (found | main)[s.name] for s in steps}, unactivated)
+    activated = {step.name: (found | main)[step.name] for step in steps}
+    return Facts(target, machine, activated | {"ulimits": Fact(limits_in_force())}, unactivated)
 
 
 def recheck(target: Target, bytecode: Sequence[str]) -> dict[str, Fact]:

@@ -23,6 +23,7 @@ from envkit.progress import Progress
 from envkit.recipe.model import Smoke
 from envkit.resolve.frameworks import framework_of
 from envkit.resolve.tables import with_cudnn_parts
+from envkit.ulimits import limits_in_force
 
 MARKER = "--xla_envkit_marker"
 # The distributions that most often break, with the module that loads their compiled part.
@@ -68,6 +69,7 @@ def survey(
         without = partial(_unhooked, environ)
         if (again := run_steps(first, job, without, Progress(), off))["python"].known:
             found, launch = again | {"hooks": found["python"]}, without
+    found["ulimits"] = Fact(limits_in_force())
     facts = Facts(target, machine, found)
     if not facts.get("python"):
         return facts

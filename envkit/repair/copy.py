@@ -85,7 +85,7 @@ def install_pins(layout: Layout, pins: tuple[str, ...]) -> None:
 
     def install(group: list[str]) -> None:
         options = ["--quiet", "--no-deps", "--python", str(layout.python), *indexes.uv_options()]
-        env = {**indexes.uv_variables(), "PYTHONNOUSERSITE": "1", "PYTHONPATH": ""}
+        env = {**indexes.uv_variables(), "PYTHONNOUSERSITE": "1"}
         done = run_uv("pip", "install", *options, *group, cwd=layout.prefix, env=env)
         if done.code != 0 and re.search("error sending request|No space left", done.errors):
             advice = network_advice(done.errors, "index-url in pip's settings")

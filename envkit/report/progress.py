@@ -11,6 +11,7 @@ import click
 
 from envkit.progress import Progress
 from envkit.report.terminal import size
+from envkit.streams import wants_plain_text
 
 if TYPE_CHECKING:
     import rich.progress
@@ -32,7 +33,8 @@ class TerminalProgress(Progress):
     def transfer(self, name: str, done: int, total: int) -> None:
         with self._turn:
             if not self._closed:
-                (self._draw if sys.stderr.isatty() else self._log)(name, done, total)
+                bars = sys.stderr.isatty() and not wants_plain_text()
+                (self._draw if bars else self._log)(name, done, total)
 
     def close(self) -> None:
         with self._turn:

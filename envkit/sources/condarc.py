@@ -120,15 +120,22 @@ def _search_path() -> list[Path]:
     if conda := os.environ.get("CONDA_EXE"):
         folders.append(Path(conda).parent.parent)
     folders += [Path(os.environ[v]) for v in ("CONDA_ROOT", "MAMBA_ROOT_PREFIX") if v in os.environ]
-    folders += [Path(os.environ.get("XDG_CONFIG_HOME", home / ".config"), "conda"), home / ".conda"]
-    paths = []
-    for folder in folders:
-        paths += [folder / ".condarc", folder / "condarc", folder / ".mambarc"]
-        if os.path.isdir(folder / "condarc.d"):
-            paths += sorted((folder / "condarc.d").glob("*.y*ml"))
+    folders += [Path(config, "conda") for config in [os.environ.get("XDG_CONFIG_HOME")] if config]
+    folders += [home / ".config/conda", home / ".conda"]
+    paths = [path for folder in dict.fromkeys(folders) for path in _files_in(folder)]
     paths += [home / ".condarc", home / ".mambarc"]
-    paths += [Path(_expand(os.environ[v])) for v in ("CONDARC", "MAMBARC") if v in os.environ]
+    if active := os.environ.get("CONDA_PREFIX"):
+        paths += _files_in(Path(active))
+    for named in (
+        Path(_expand(os.environ[v])) for v in ("CONDARC", "MAMBARC") if os.environ.get(v)
+    ):
+        paths += sorted(named.glob("*.y*ml")) if os.path.isdir(named) else [named]
     return [path for path in paths if os.path.isfile(path) and os.access(path, os.R_OK)]
+
+
+def _files_in(folder: Path) -> list[Path]:
+    parts = sorted(folder.glob("condarc.d/*.y*ml")) if os.path.isdir(folder / "condarc.d") else []
+    return [folder / ".condarc", folder / "condarc", folder / ".mambarc", *parts]
 
 
 def _read(path: Path) -> dict[str, Any]:

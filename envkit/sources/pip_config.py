@@ -42,14 +42,19 @@ def _search_path() -> list[Path]:
     chosen = os.environ.get("PIP_CONFIG_FILE")
     if chosen == os.devnull:
         return []
-    home = Path.home()
+    home, name = Path.home(), "pip.ini" if sys.platform == "win32" else "pip.conf"
     if sys.platform == "win32":
-        system = [Path(os.environ.get("PROGRAMDATA", "C:/ProgramData"), "pip/pip.ini")]
-        user = [home / "pip/pip.ini", Path(os.environ.get("APPDATA", home), "pip/pip.ini")]
+        system = [Path(os.environ.get("PROGRAMDATA", "C:/ProgramData"), "pip")]
+        user = [home / "pip", Path(os.environ.get("APPDATA", home), "pip")]
+    elif sys.platform == "darwin":
+        system, own = [Path("/Library/Application Support/pip")], "Library/Application Support/pip"
+        user = [home / ".pip", home / (own if (home / own).is_dir() else ".config/pip")]
     else:
-        shared = os.environ.get("XDG_CONFIG_DIRS", "/etc/xdg").split(":")
-        system = [*(Path(folder, "pip/pip.conf") for folder in shared), Path("/etc/pip.conf")]
-        config = os.environ.get("XDG_CONFIG_HOME", home / ".config")
-        user = [home / ".pip/pip.conf", Path(config, "pip/pip.conf")]
-    paths = system + ([Path(chosen)] if chosen and os.path.exists(chosen) else user)
+        shared = (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")
+        system = [*(Path(folder, "pip") for folder in shared), Path("/etc")]
+        user = [home / ".pip", Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config", "pip")]
+    # The pip that the user would type is that of the active environment.
+    active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX") or sys.prefix
+    named = [Path(chosen)] if chosen and os.path.exists(chosen) else []
+    paths = [folder / name for folder in (*system, *([] if named else user), Path(active))] + named
     return [path for path in paths if os.path.isfile(path) and os.access(path, os.R_OK)]

@@ -29,4 +29,5 @@ def run_configured_uv(
 ) -> process.Finished:
     """Run uv with the user's own uv settings."""
     quiet = ["--color=never", "--no-progress", "--no-python-downloads"]
+    env = process.without_python_variables(env)
     return process.run([find_uv_bin(), *quiet, *arguments], timeout=3600, env=env, cwd=cwd)

@@ -9,12 +9,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from envkit import files, folders
+from envkit import folders
+from envkit.install.cache_contents import PARTS, certificate_bundles, delete_own, own_files
 from envkit.install.cache_users import alone_in_cache
 from envkit.workflows.guard import clear_errors
-
-# By name, since ENVKIT_HOME may lead to a folder called cache that holds other things too.
-_OURS = ("packages", "wheels", "built", "uv", "conda", "repodata", "solved", "certificates-*.pem")
 
 
 @dataclass(frozen=True)
@@ -28,31 +26,35 @@ class Cleaning:
 
 @clear_errors()
 def clean(*, dry_run: bool = False, confirm: Callable[[Cleaning], bool] | None = None) -> Cleaning:
-    """Delete every download. Environments hold their own links to the files, and keep working."""
+    """Delete every download. Environments hold their own links to the files, and keep working.
+
+    Files that envkit did not put in the cache stay.
+    """
     proposal = _measure()
     empty = not proposal.bytes_freed + proposal.bytes_shared
     if dry_run or empty or (confirm and not confirm(proposal)):
         return proposal
     with alone_in_cache():
-        for path in _contents():
-            files.remove_tree(path)
+        for folder in _caches():
+            for part in PARTS:
+                delete_own(folder / part)
+            for path, _ in certificate_bundles(folder):
+                path.unlink()
     return replace(proposal, cleaned=True)
 
 
-def _contents() -> list[Path]:
-    """A link is the user's way to keep a part elsewhere, and what it leads to may be shared."""
-    caches = {folders.cache_dir(), folders.tool_cache()}
-    found = (path for cache in caches for name in _OURS for path in cache.glob(name))
-    return [path for path in found if not path.is_symlink()]
+def _caches() -> set[Path]:
+    return {folders.cache_dir(), folders.tool_cache()}
 
 
 def _measure() -> Cleaning:
     links: Counter[tuple[int, int, int]] = Counter()
-    for path in _contents():
+    groups = [own_files(folder / part) for folder in _caches() for part in PARTS]
+    for group in (*groups, *map(certificate_bundles, _caches())):
         with contextlib.suppress(OSError):  # Another envkit may be at work.
-            for inner, found in files.walk(path) if path.is_dir() else [("", path.stat())]:
+            for path, found in group:
                 if not found.st_nlink:  # Windows leaves it out of a folder's listing.
-                    found = os.lstat(path / inner)
+                    found = os.lstat(path)
                 links[found.st_ino, found.st_nlink, found.st_size] += 1
     shared = sum(size for (_, total, size), here in links.items() if here < total)
     return Cleaning(folders.cache_dir(), sum(size for *_, size in links) - shared, shared)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from envkit import folders
 from envkit.errors import from_os_error
+from envkit.ulimits import blamed_on_a_limit
 
 
 @contextlib.contextmanager
@@ -14,5 +15,9 @@ def clear_errors() -> Iterator[None]:
     try:
         folders.ensure_home()
         yield
-    except OSError as error:
-        raise from_os_error(error) from error
+    except Exception as error:
+        if blamed := blamed_on_a_limit(error):
+            raise blamed from error
+        if isinstance(error, OSError):
+            raise from_os_error(error) from error
+        raise

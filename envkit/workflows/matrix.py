@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from envkit.environment.find import StrPath
 from envkit.errors import EnvkitError, InputError, from_os_error
 from envkit.install.supply import pack_named
 from envkit.machine.host import host_platform
-from envkit.machine.model import Machine
+from envkit.machine.model import PLATFORMS, Machine
 from envkit.matrix.model import Cell, Level, Matrix, reaches
-from envkit.matrix.result import MatrixInterrupted, MatrixResult
+from envkit.matrix.result import MatrixInterrupted, MatrixResult, Untested
 from envkit.matrix.select import find_file, parse_level, select
 from envkit.matrix.shards import Job, deal, jobs_for, parse_shard
-from envkit.progress import Progress
+from envkit.progress import Progress, tell
 from envkit.resolve.direct import from_option, parse_direct, require_present
+from envkit.resolve.lock_files import lock_named, read_any_lock
+from envkit.resolve.source import read_source
 from envkit.workflows.guard import clear_errors
 from envkit.workflows.matrix_run import Run, why_not_meant
 from envkit.workflows.prepare import choose_stack
@@ -58,7 +61,7 @@ def run_matrix(
     for candidate in with_packages:  # A slip here is bad usage, not a fault of every cell.
         require_present(parse_direct(from_option(candidate)))
     stacks = _stacks(matrix, require_gpu)
-    cells = matrix.cells()
+    cells, untested = matrix.cells(), tuple(_untested(matrix))
     if shard is not None:
         index, count = parse_shard(shard)
         dealt, shard = deal(dict.fromkeys(cells) | stacks, count), f"{index}/{count}"
@@ -67,7 +70,8 @@ def run_matrix(
 
     def result() -> MatrixResult:
         found = tuple(cell.held_to(required) for cell in run.results.values())
-        return MatrixResult(found, host_platform(), goal, shard, round(time.monotonic() - began, 3))
+        seconds = round(time.monotonic() - began, 3)
+        return MatrixResult(found, host_platform(), goal, shard, seconds, untested)
 
     try:
         run.resolve()
@@ -93,6 +97,8 @@ def matrix_jobs(
 ) -> list[Job]:
     """The jobs that cover the matrix on GitHub Actions, one for each install. Uses no network."""
     matrix = select(*_named(sources, file), platforms=platforms, profiles=profiles)
+    for gap in _untested(matrix):
+        tell(f"not tested: {gap.recipe} on {gap.platform}. {gap.advice}")
     return jobs_for(_stacks(matrix, require_gpu=False), matrix.runners)
 
 
@@ -121,6 +127,18 @@ def _levels(level: str | None, least: str | None, named: object) -> tuple[Level,
             next="leave out --level",
         )
     return goal, required
+
+
+def _untested(matrix: Matrix) -> Iterator[Untested]:
+    """The platforms that a recipe or a lock is meant for, and for which the matrix has no cell."""
+    tested = {(cell.source, cell.platform) for cell in matrix.cells()}
+    for source in matrix.sources:
+        meant: Iterable[str] = ()
+        with contextlib.suppress(Exception):  # Its cells meet that again, and report it.
+            lock = lock_named(source.location)
+            read = read_any_lock(lock) if lock else read_source(source.location, PLATFORMS[0])
+            meant = read.platforms
+        yield from (Untested(source.label, name) for name in meant if (source, name) not in tested)
 
 
 def _stacks(matrix: Matrix, require_gpu: bool) -> dict[Cell, str | None]:

@@ -17,6 +17,7 @@ from envkit.matrix.model import Cell, Level, Matrix
 from envkit.matrix.profiles import HOST
 from envkit.matrix.result import unstarted
 from envkit.progress import Progress
+from envkit.ulimits import blamed_on_a_limit
 from envkit.workflows.matrix_work import Work
 from envkit.workflows.prepare import choose_stack, lock_for, plan_for
 
@@ -188,6 +189,8 @@ class Run:
 
 
 def _as_envkit_error(error: Exception) -> EnvkitError:
+    if blamed := blamed_on_a_limit(error):
+        return blamed
     if isinstance(error, OSError):
         return from_os_error(error)
     if isinstance(error, EnvkitError):

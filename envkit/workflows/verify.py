@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from envkit import ulimits
 from envkit.checks.outcome import Check
 from envkit.checks.suite import run_checks
 from envkit.checks.throughput import hardware
@@ -62,6 +63,8 @@ def verify(
         report, _ = prove(environment, machine, progress or Progress(), off, **options)
         if off and report.passed:  # A part of the checks cannot clear an environment.
             return report
+        if any(finding.fault == ulimits.FAULT for finding in report.findings):
+            return report  # The fault is this shell's.
         with contextlib.suppress(OSError):  # A shared environment may be read-only.
             if read_record(found) == environment:  # Not every file system has shared locks.
                 remember(environment, report)
@@ -134,7 +137,10 @@ def _envkit() -> tuple[str, ...]:
     """How the user can call envkit, which may not be on PATH yet."""
     if shutil.which("envkit"):
         return ("envkit",)
-    script = shutil.which("envkit", path=os.path.dirname(sys.executable))
+    beside = [os.path.dirname(sys.executable)]
+    if sys.flags.isolated:  # As the set-up's command starts it.
+        beside.insert(0, os.path.join(os.path.dirname(sys.prefix), "bin"))
+    script = shutil.which("envkit", path=os.pathsep.join(beside))
     return (script,) if script else (sys.executable, "-m", "envkit")
 
 

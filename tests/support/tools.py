@@ -34,7 +34,7 @@ def run(*command, env=None, input="", timeout=1500, **options):
 def envkit(*arguments, code=0, **options):
     done = run(*ENVKIT, *arguments, **options)
     assert done.returncode == code, (done.stdout + done.stderr)[-6000:]
-    assert code == 1 or "Traceback" not in done.stderr
+    assert "Traceback" not in done.stderr, done.stderr[-6000:]
     return done
 
 
