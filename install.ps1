@@ -57,16 +57,14 @@ function Get-Micromamba {
 }
 
 function Find-Python {
-    # conda would empty a folder that is there already, and it may be the user's.
-    $own, $number = (Join-Path $root 'python'), 1
-    while (Test-Path -LiteralPath $own) {
-        if (Test-Usable "$own/$basePython") { return "$own/$basePython" }
-        $number += 1
-        $own = Join-Path $root "python-$number"
-    }
-    foreach ($program in 'py', 'python3', 'python', "$root/tool/$scripts/python$exe") {
+    $brought = Get-ChildItem -LiteralPath $root -Filter 'python*' -Directory |
+        Where-Object Name -Match '^python(-\d+)?$' | ForEach-Object { "$($_.FullName)/$basePython" }
+    foreach ($program in @($brought) + ('py', 'python3', 'python', "$root/tool/$scripts/python$exe")) {
         if (Test-Usable $program) { return $program }
     }
+    # conda would empty a folder that is there already, and it may be the user's.
+    $own, $number = (Join-Path $root 'python'), 1
+    while (Test-Path -LiteralPath $own) { $own = Join-Path $root "python-$((++$number))" }
     Say 'There is no Python 3.10 or newer here, so envkit brings its own...'
     $conda = Get-Command micromamba, mamba, conda -CommandType Application -ErrorAction Ignore |
         Select-Object -First 1 -ExpandProperty Source

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,6 +68,32 @@ def started(command: Command, **options: Any) -> Iterator[subprocess.Popen[bytes
             child = stack.enter_context(lifeline.tied(command, **options))
             pipes.callback(_close_pipes, child)
         yield child
+
+
+@contextlib.contextmanager
+def worker(module: str, log: IO[bytes], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+    """Start one of envkit's modules that runs rattler, with pipes to talk to it.
+
+    When one of rattler's threads panics, as under a low `ulimit`, its job never ends. The worker
+    is then killed, so that its log is read and reported.
+    """
+    pipes, over = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}, threading.Event()
+
+    def watch(child: subprocess.Popen[bytes]) -> None:
+        if sys.platform == "win32":
+            return
+        while not over.wait(1):
+            with contextlib.suppress(OSError, ValueError):  # `tail` would move the child's place.
+                start = max(0, os.fstat(log.fileno()).st_size - 20_000)
+                if b" panicked at " in os.pread(log.fileno(), 20_000, start):
+                    child.terminate()
+
+    with started(own_module(module), stderr=log, **pipes, **options) as child:
+        try:
+            threading.Thread(target=watch, args=[child], daemon=True).start()
+            yield child
+        finally:
+            over.set()
 
 
 def run(

@@ -12,8 +12,10 @@ FAULT = "ulimit_too_low"
 _NO_THREAD = r"(start|create|spawn)\w* (a )?(new |worker )?thread|pthread_create|thread creation"
 _NO_MEMORY = (
     r"MemoryError|bad_alloc|allocate memory|memory allocation|out of memory|failed to map segment"
-    rf"|cannot map zero-fill|killed by SIG(ABRT|SEGV)|{_NO_THREAD}"
+    rf"|cannot map zero-fill|{_NO_THREAD}"
 )
+_TIGHT_KB = 16_000_000
+"""With less memory than this, a crash that names no cause is put down to the limit."""
 # By ulimit's option: the resource, its name and unit, what is ample, and how running out reads.
 _LIMITS = {
     "-n": ("NOFILE", "open files", 1, 1 << 16, "too many open files|os error 24"),
@@ -44,11 +46,13 @@ def limits_in_force() -> dict[str, int]:
 def limit_behind(text: str, limits: Mapping[str, int]) -> tuple[str, str] | None:
     """The cause and the cure, if the text of a failure shows that one of the limits was reached."""
     for option, (_, what, _, _, symptoms) in _LIMITS.items():
+        if option in ("-v", "-d") and limits.get(option, _TIGHT_KB) < _TIGHT_KB:
+            symptoms += "|killed by SIG(ABRT|SEGV)"
         if option in limits and re.search(symptoms, text, re.IGNORECASE):
             return (
                 f"`ulimit {option}` allows only {limits[option]:,} {what}",
                 f"raise it with `ulimit -S {option} hard`, then run the command again; if that "
-                "is not enough, ask for a job with higher limits, or ask an administrator",
+                "is not enough, start a shell or a job without the limit, or ask an administrator",
             )
     return None
 
@@ -61,4 +65,4 @@ def blamed_on_a_limit(error: Exception) -> WorkError | None:
     if getattr(error, "fault", "") == FAULT or not (found := limit_behind(text, limits_in_force())):
         return None
     said = getattr(error, "details", {}).get("cause", text)
-    return WorkError(message, fault=FAULT, cause=found[0], found=said[-500:], next=found[1])
+    return WorkError(message, fault=FAULT, cause=found[0], found=said[:1000], next=found[1])

@@ -5,10 +5,11 @@ import os
 import shutil
 import tarfile
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
-from envkit import Progress, WorkError, folders
+from envkit import Progress, WorkError, files, folders
 from envkit.install import packages as installing
 from envkit.install.cache_users import using_cache
 from envkit.install.space import check_space
@@ -148,6 +149,18 @@ def test_clean_frees_the_cache_and_leaves_environments_whole(first):
     assert contents(first) == right
     assert run(first / "bin/python", "-c", "import plain").returncode == 0
     assert "nothing" in envkit("clean", "-y").stdout
+
+
+def test_clean_spares_the_users_files_in_every_part_of_the_cache(first):
+    root = folders.cache_dir()
+    entries = [*root.glob("packages/*"), *root.glob("packages/*/*/"), *root.glob("wheels/*")]
+    parts = ["packages", "wheels/2026", "uv", "built/runs-v2", "conda/pkgs", "repodata", "solved"]
+    places = [*filter(Path.is_dir, entries), *root.glob("uv/*-v*"), *map(root.joinpath, parts)]
+    mine = {place / name for place in places for name in ("model.h5", "lab-1.0-py3-none-any.whl")}
+    for path in (*mine, root / "certificates-lab.pem"):
+        files.write_file(path, "mine")
+    envkit("clean", "-y")
+    assert {*filter(Path.is_file, root.rglob("*"))} == mine | {root / "certificates-lab.pem"}
 
 
 def test_clean_follows_no_link(mirror, tmp_path):

@@ -13,7 +13,7 @@ from envkit.resolve.lock_files import read_any_lock
 from envkit.workflows.lock import lock
 from envkit.workflows.prepare import choose_stack
 from tests.support.publisher import Publisher
-from tests.support.tools import ROOT, envkit_json, need, run
+from tests.support.tools import ROOT, envkit, envkit_json, need, run
 
 FILE = """\
 channels: [conda-forge]
@@ -96,6 +96,11 @@ def test_an_export_agrees_with_the_lock_and_can_be_checked_and_updated(exported,
     assert (change.old, change.new) == ("1.0", "2.0")
     path.write_text(path.read_text().replace("plain-2.0-py3", "plain-1.0-py3"))
     assert lock(source, output=path, check=True).status == "stale"
+
+
+def test_a_size_that_the_lock_does_not_hold_is_not_shown_as_zero(exported):
+    shown = envkit("create", exported[1], "--dry-run").stdout
+    assert "download  size unknown" in shown
 
 
 def test_entries_with_md5_alone_and_files_on_no_index(exported, mirror, tmp_path):

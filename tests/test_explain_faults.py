@@ -8,11 +8,9 @@ from envkit.logs.catalogue import all_phrases, contexts, known_faults
 from envkit.logs.diagnose import causes_in
 from envkit.logs.phrases import spellings, wordings
 from envkit.logs.search import LONGEST_MATCH, Index
-from tests.support.tools import ROOT
+from tests.support.tools import COVERED, ROOT
 
 SAMPLES = ROOT.parent / "shared" / "logs.jsonl"
-COVERED = 56
-"""The samples after these show messages for which the catalogue has no signature yet."""
 TRACE = 'Traceback (most recent call last):\n  File "fit.py", line 9, in <module>\n'
 LOADER = TRACE + "    from tensorflow.python._pywrap_tensorflow_internal import *\n"
 NO_CUDART = "W Could not load dynamic library 'libcudart.so.11.0'\nI Ignore above cudart dlerror\n"

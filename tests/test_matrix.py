@@ -285,3 +285,32 @@ def test_an_output_never_replaces_an_input(recipe):
     before = source.read_text()
     assert "named twice" in envkit("matrix", source, "--junit", "demo.toml", code=2).stderr
     assert source.read_text() == before
+
+
+def test_a_gpu_profile_that_gets_the_cpu_build_is_not_called_verified(tmp_path):
+    profiles = ["no-gpu", "ampere", "blackwell"]
+    result = run_matrix("sleap", platforms=["linux-64"], profiles=profiles, level="resolve")
+    checked = [
+        cell.checked((Check("python", "passed", ""),), (), tmp_path) for cell in result.cells
+    ]
+    assert [*map(word, checked)] == ["verified", "verified", "CPU only"]
+    for view in (matrix_junit(result), matrix_markdown(result), "\n".join(matrix_lines(result))):
+        assert "The GPU will not be used" in view
+
+
+def test_a_cell_outside_its_lock_and_a_platform_with_no_cell_are_named(recipe):
+    source, options = recipe(), ["--profile=no-gpu", "--platform=linux-64", "--level=files"]
+    envkit("lock", source, "--platform", "linux-64")
+    assert "warning" not in envkit("matrix", source, *options).stdout
+    recipe('[packages]\npypi = ["plain"]')
+    source.write_text(f'platforms = ["linux-64", "osx-64"]\n{source.read_text()}')
+    shown = envkit("matrix", source, *options).stdout
+    assert ("is stale" in shown, "solved anew" in shown, "locked file" in shown) == (
+        True,
+        True,
+        False,
+    )
+    assert f"not tested: {source} on osx-64" in shown
+    untested = envkit_json("matrix", source, *options)["untested"]
+    assert untested == [{"recipe": str(source), "platform": "osx-64"}]
+    assert "osx-64" in envkit("matrix", source, "--github-jobs").stderr

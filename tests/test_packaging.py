@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
+from envkit import files
 from tests.support.channel import SERIES
 from tests.support.server import serving
 from tests.support.tools import need, run
@@ -66,20 +67,40 @@ def set_up(script, source, *arguments, env):
 
 
 @pytest.mark.parametrize("script", ["install.sh", "install.ps1"])
-def test_the_set_up_brings_its_own_python(script, source_copy, bare, packages, tmp_path):
+def test_the_set_up_on_a_bare_and_broken_machine(script, source_copy, bare, packages, tmp_path):
     micromamba = Path(os.path.realpath(need("micromamba")))
     if run(micromamba, "--version").stdout.strip() + "-" not in (source_copy / script).read_text():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("another micromamba is pinned")
+    home = bare["HOME"] / ".local/share/envkit"
+    for name in ("tool/track.py", "python/plots.py", "bin/envkit"):
+        files.write_file(home / name, "mine")
+    files.write_file(tmp_path / "old/click.py", "raise ImportError('too old')")
+    files.write_file(bare["HOME"] / ".pip/pip.conf", f"[install]\nuser = true\nroot = {tmp_path}/x")
+    broken = {
+        "PYTHONPATH": tmp_path / "old",
+        "PYTHONHOME": "/nowhere",
+        "PIP_TARGET": tmp_path / "x",
+    }
     with serving(micromamba.parent) as server:
-        env = bare | {"ENVKIT_MICROMAMBA_URL": f"{server.url}/{micromamba.name}"}
+        env = bare | broken | {"ENVKIT_MICROMAMBA_URL": f"{server.url}/{micromamba.name}"}
         done = set_up(script, source_copy, "create", "sleap-gpu", "--dry-run", "-n", "x", env=env)
         assert done.returncode == 0, done.stderr
         assert "Plan for x" in done.stdout
+        assert "bin/envkit.saved" in done.stderr
+        check_create(home / "bin/envkit", packages, tmp_path)
+        diagnosed = run(home / "bin/envkit", "verify", "-p", tmp_path / "made", env=broken)
+        assert (diagnosed.returncode, "PYTHONHOME" in diagnosed.stdout) == (1, True)
+
+        files.write_file(home / "tool-2/notes.txt", "mine")
+        (home / "python-2").rename(home / "python-3")
+        gone = run(home / "bin/envkit", "list")
+        assert (gone.returncode, "run install.sh again" in gone.stderr) == (3, True)
         again = set_up(script, source_copy, "create", "absent", env=env)
-    assert (again.returncode, len(server.requests)) == (2, 1)
-    home = bare["HOME"] / ".local/share/envkit"
-    assert sorted(path.name for path in home.iterdir()) == ["bin", "python", "tool"]
-    check_create(home / "bin/envkit", packages, tmp_path)
+    assert (again.returncode, len(server.requests)) == (2, 1), again.stderr
+    assert sorted(os.listdir(home)) == ["bin", "python", "python-3", "tool", "tool-2"]
+    kept = ("tool/track.py", "python/plots.py", "bin/envkit.saved", "tool-2/notes.txt")
+    assert {(home / name).read_text() for name in kept} == {"mine"}
+    assert not (tmp_path / "x").exists()
 
 
 @pytest.mark.parametrize("script", ["install.sh", "install.ps1"])

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from envkit import files
+from envkit.environment.additions import users_part
 from envkit.environment.record import read_record
 from envkit.install import spare_libraries
 from envkit.layout import Layout
@@ -62,18 +64,28 @@ def test_create_proves_all_that_needs_no_gpu(sleap_gpu, site):
     assert sleap_gpu["download"]["source"] == "shipped lock"
     assert len([*site.glob("opencv*.dist-info")]) == 1
     assert not (Path.home() / ".sleap").exists()
+    assert not users_part(Path(sleap_gpu["prefix"])).additions
 
 
-def test_sleap_trains_and_tracks(prefix, tmp_path):
+def test_sleap_trains_a_top_down_pair_and_tracks_through_blank_stretches(prefix, tmp_path):
+    env = NO_GPU | {"HOME": tmp_path}
+
     def inside(*command):
-        env = NO_GPU | {"HOME": tmp_path}
         return envkit("run", "-p", prefix, "--", *command, cwd=tmp_path, env=env).stdout
 
     script = ROOT / "tests/support/sleap_project.py"
     inside("python", script, "make")
-    inside("sleap-train", "config.json", "labels.slp")
-    inside("sleap-track", "new.mp4", "-m", "models/tiny", "-o", "predictions.slp")
-    assert float(inside("python", script, "score").split()[-1]) < 1.5
+    for model in ("centroid", "centered_instance"):
+        inside("sleap-train", f"{model}.json", "labels.slp")
+    models = ["-m", "models/centroid", "-m", "models/centered_instance"]
+    track = ["new.mp4", *models, "--tracking.tracker", "simple", "-o", "predictions.slp"]
+    inside("sleap-track", *track)
+    score = json.loads(inside("python", script, "score").splitlines()[-1])
+    assert score["right_frames"] and score["miss"] < 1.5
+
+    forced = env | {"TF_ENABLE_ONEDNN_OPTS": 1}
+    crashed = run(prefix / "bin/sleap-track", *track, cwd=tmp_path, env=forced)
+    assert faults(envkit_json("explain", input=crashed.stderr, code=1))[0] == "onednn_fault"
 
 
 def test_the_window_opens_with_the_real_qt_plugin(prefix):
@@ -189,12 +201,29 @@ def test_a_gpu_that_is_here_and_unusable_fails(verify, nvml, tmp_path):
     assert (failures(report), faults(report)) == (["gpu"], ["gpu_unusable"])
 
 
-@pytest.mark.parametrize("onednn", [False, True])
-def test_onednn_is_reported_and_brings_channels_first(verify, onednn):
-    env = NO_GPU | {"TF_ENABLE_ONEDNN_OPTS": int(onednn)}
-    report = verify(QUICK, "--skip=unactivated", env=env, code=0)
-    assert report["features"] == {"onednn": onednn, "channels_first": onednn}
-    assert statuses(report)["channels_first"] == ("passed" if onednn else "skipped")
+def test_onednn_is_off_activated_or_not(sleap_gpu, prefix):
+    assert sleap_gpu["features"] == {"onednn": False, "channels_first": False}
+    script = "import os; print(os.environ['TF_ENABLE_ONEDNN_OPTS'])"
+    assert run("env", "-i", prefix / "bin/python", "-c", script).stdout == "0\n"
+    assert envkit("run", "-p", prefix, "--", "printenv", "TF_ENABLE_ONEDNN_OPTS").stdout == "0\n"
+
+
+def test_forced_onednn_is_reported_and_fails_the_inference(verify):
+    report = verify("--skip=toolchain,unactivated", env=NO_GPU | {"TF_ENABLE_ONEDNN_OPTS": 1})
+    assert (failures(report), faults(report)) == (["onednn", "inference"], ["onednn_fault"])
+    assert report["features"] == {"onednn": True, "channels_first": True}
+
+
+def test_doctor_cures_an_environment_that_leaves_onednn_to_the_processor(prefix, site):
+    hook, name = prefix / "etc/conda/activate.d/envkit.sh", "TF_ENABLE_ONEDNN_OPTS"
+    with edited(hook, name, "UNUSED"), edited(site / "_envkit_startup.py", name, "UNUSED"):
+        assert faults(envkit_json("doctor", "-p", prefix, "--quick")) == ["onednn_fault"]
+        options = ["--fix", "-y", "--skip=files,toolchain,application,unactivated"]
+        report = envkit_json("doctor", "-p", prefix, *options, env=NO_GPU | {name: 1})
+        assert ([fix["verdict"] for fix in report["fixes"]], report["findings"]) == (["kept"], [])
+        script = f"import os; print(os.environ['{name}'])"
+        assert run("env", "-i", prefix / "bin/python", "-c", script).stdout == "0\n"
+        envkit("doctor", "-p", prefix, "--undo", "-y")
 
 
 def test_wrong_arithmetic_on_the_cpu_fails(site, verify):
@@ -203,8 +232,13 @@ def test_wrong_arithmetic_on_the_cpu_fails(site, verify):
         assert failures(verify(QUICK, "--skip=unactivated")) == ["jit_cpu", "math_cpu"]
 
 
-def test_doctor_finds_it_healthy_and_repairs_it_too(prefix):
-    assert envkit_json("doctor", "-p", prefix, "--skip=compute,toolchain")["findings"] == []
+def test_doctor_finds_it_healthy_and_repairs_it_too(prefix, tmp_path):
+    for cached in prefix.glob("var/cache/fontconfig/*.cache-*"):
+        cached.unlink()
+    before = {inner: found.st_mtime_ns for inner, found in files.walk(prefix)}
+    skip, env = "--skip=compute,toolchain", {"XDG_CACHE_HOME": tmp_path}
+    assert envkit_json("doctor", "-p", prefix, skip, env=env)["findings"] == []
+    assert {inner: found.st_mtime_ns for inner, found in files.walk(prefix)} == before
     hook = prefix / "etc/conda/activate.d/envkit.sh"
     written = hook.read_text()
     with damaged(prefix / "cuda/nvvm"), damaged(hook):

@@ -15,7 +15,11 @@ def test_tensorflow_cpu_is_created_and_proved():
     script = "import tensorflow as tf; print(tf.__version__)"
     shown = envkit("run", "-n", "tensorflow-cpu", "--", "python", "-c", script).stdout
     assert shown.strip() == report["plan"]["tensorflow"]
-    envkit("remove", "tensorflow-cpu", "-y")
+    for on in (False, True):
+        env = {"TF_ENABLE_ONEDNN_OPTS": int(on)}
+        seen = envkit_json("verify", "tensorflow-cpu", "--skip=application", env=env)["features"]
+        assert seen == {"onednn": on, "channels_first": on}
+    assert envkit_json("remove", "tensorflow-cpu", "-y")["lost"] == {"packages": [], "files": []}
 
 
 def test_a_floor_fails_the_create_and_a_baseline_warns(tmp_path):

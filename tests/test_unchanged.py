@@ -48,3 +48,33 @@ def test_any_change_builds_it_anew(again, tmp_path):
     assert again("--force")["unchanged_since"] is None
     assert again(env={"XLA_FLAGS": "--xla_cpu_enable_fast_math"})["unchanged_since"] is None
     assert again(body=BODY + '\n[variables]\nA = "1"')["unchanged_since"] is None
+
+
+def test_damaged_bytecode_is_something_to_do(again, tmp_path):
+    prefix, body = tmp_path / "env", BODY.replace("plain", 'plain", "large')
+    again(body=body)
+    envkit("run", "-p", prefix, "--", "python", "-c", "import plain, large")
+    assert again(body=body)["unchanged_since"]
+    [cached] = site_packages(prefix).glob("__pycache__/plain.*.pyc")
+    cached.write_bytes(cached.read_bytes()[:20])
+    assert again(body=body)["unchanged_since"] is None
+    envkit("run", "-p", prefix, "--", "python", "-c", "import plain")
+
+
+def test_a_change_to_what_the_checks_use_outside_the_prefix(again, tmp_path):
+    lab = tmp_path / "lab"
+    lab.mkdir()
+    texts = {"module.py": "", "check.sh": f". {lab}/helper.sh", "helper.sh": "true"}
+    for name, text in texts.items():
+        (lab / name).write_text(text)
+    body = f'{BODY}\n[variables]\nPYTHONPATH = "{lab}"\n[smoke]\nimports = ["module", "plain"]\n'
+    body += f'commands = [["sh", "{lab}/check.sh"]]'
+    again(body=body)
+    (lab / "notes.txt").write_text("no module")
+    assert again(body=body)["unchanged_since"]
+    for name in ("module.py", "check.sh", "plain.py"):
+        (lab / name).write_text(f"{texts.get(name, '')}\n# changed")
+        assert again(body=body)["unchanged_since"] is None, name
+    (lab / "helper.sh").write_text("false")
+    assert again(body=body, code=1)["rolled_back"]
+    assert envkit_json("list")["environments"][0]["status"] == "failed"

@@ -44,6 +44,9 @@ def usual_cure(fault: str, facts: Facts) -> str:
         return f"run {libraries}; for XLA, install NVIDIA's whole CUDA {cuda} toolkit"
     if fault in _CUDA_PARTS and not facts.get("build") and facts.build:
         return RECREATE  # The repairs know TensorFlow's needs alone.
+    if fault == "python_failed" and "PYTHONHOME = '" in (facts.activated["python"].error or ""):
+        unset = set_variable(facts, "PYTHONHOME", None)
+        return f"run {unset}: that variable sends Python to another Python's library"
     if fault == "onednn_fault":  # A new environment would give way to the user's variable too.
         by_hand = set_variable(facts, "TF_ENABLE_ONEDNN_OPTS", "0")
         return f"run {repair_command(facts)}; or, for this shell alone, {by_hand}"

@@ -22,7 +22,7 @@ from envkit.checks.libdevice import libdevice
 from envkit.checks.modules import modules
 from envkit.checks.onednn import onednn
 from envkit.checks.opencv import opencv
-from envkit.checks.outcome import SEVERITIES, Check, Finding, Outcome, skipped
+from envkit.checks.outcome import RECREATE, SEVERITIES, Check, Finding, Outcome, skipped
 from envkit.checks.ptxas import ptxas
 from envkit.checks.python import python
 from envkit.checks.qt import qt
@@ -125,7 +125,13 @@ def run_checks(facts: Facts) -> tuple[tuple[Check, ...], tuple[Finding, ...]]:
             findings.setdefault((outcome.fault, outcome.summary), finding)
     order = [*SEVERITIES.values()]
     ranked = sorted(findings.values(), key=lambda finding: order.index(finding.severity))
-    return tuple(checks), tuple(replace(f, fix=f.fix or usual_cure(f.fault, facts)) for f in ranked)
+    limited = any(finding.check == "ulimit" for finding in ranked)
+
+    def cure(finding: Finding) -> str:
+        usual = usual_cure(finding.fault, facts)
+        return "raise that limit first" if limited and RECREATE in usual else usual
+
+    return tuple(checks), tuple(replace(f, fix=f.fix or cure(f)) for f in ranked)
 
 
 def _optional(findings: Iterable[Finding], facts: Facts) -> set[str]:

@@ -85,6 +85,8 @@ def clear(folder: Path, agreed: Mapping[str, str]) -> tuple[list[str], OSError |
             else:
                 delete(inner)
     remaining = [origins.usual_path(inner) for inner, _ in origins.users_files()]
+    if any(inner.endswith("/") for inner in remaining):  # It cannot be looked into.
+        refusals.append(PermissionError(errno.EACCES, os.strerror(errno.EACCES)))
     if remaining or not refusals or is_for_good(refusals[0]):  # Otherwise it is tried again later.
         for inner in sorted(lists, key=lambda path: path.endswith("environment.json")):
             delete(inner)

@@ -94,9 +94,8 @@ class Linker:
 
 @contextlib.contextmanager
 def linker() -> Iterator[Linker]:
-    command = process.own_module("envkit.install.link_worker")
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with tempfile.TemporaryFile() as log, process.started(command, stderr=log, **pipes) as child:
+    module = "envkit.install.link_worker"
+    with tempfile.TemporaryFile() as log, process.worker(module, log) as child:
         yield Linker(child, log)
 
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import json
 import os
-import subprocess
 import tempfile
 from collections.abc import Generator, Iterable
 from typing import Any
@@ -36,10 +35,8 @@ def ask_rattler(job: dict[str, Any], channels: Iterable[str]) -> Generator[dict[
         "verify": settings.verify,
         "cache": str(folders.tool_cache()),
     }
-    command = process.own_module("envkit.sources.rattler_worker")
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with tempfile.TemporaryFile() as log:
-        with process.started(command, env=env, stderr=log, **pipes) as child:
+        with process.worker("envkit.sources.rattler_worker", log, env=env) as child:
             assert child.stdin and child.stdout
             child.stdin.write(json.dumps(job).encode() + b"\n")
             child.stdin.flush()
