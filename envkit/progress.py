@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-_SHOWN = 20
+_SHOWN, _FEW = 20, 5
 
 
 class Progress:
@@ -42,5 +42,9 @@ def condensed(paths: Sequence[str]) -> list[str]:
         groups: dict[str, list[str]] = {}
         for path in paths:
             groups.setdefault("/".join(path.split("/")[:depth]), []).append(path)
-        lines = [g[0] if len(g) == 1 else f"{k}/ ({len(g)} files)" for k, g in groups.items()]
+        lines = [
+            line
+            for folder, group in groups.items()
+            for line in (group if len(group) <= _FEW else [f"{folder}/ ({len(group)} files)"])
+        ]
     return lines

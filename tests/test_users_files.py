@@ -46,11 +46,11 @@ def saved(prefix):
 
 
 @contextlib.contextmanager
-def in_the_checks(recipe, prefix, tmp_path, code=0):
+def in_the_checks(recipe, prefix, tmp_path, code=0, body=PLAIN):
     """A create that waits in its checks until `go` is called."""
     reached, go = tmp_path / "reached", tmp_path / "go"
     wait = f": >{reached}; until [ -e {go} ]; do sleep 0.02; done; exit {code}"
-    source = recipe(f"{PLAIN}\ncommands = [['sh', '-c', '{wait}']]", "waiting")
+    source = recipe(f"{body}\ncommands = [['sh', '-c', '{wait}']]", "waiting")
     with running(["create", source, "-y", "-p", prefix], tmp_path / "nowhere") as command:
         wait_until(lambda: reached.exists() or command.child.poll() is not None, "no checks")
         command.go = lambda: go.touch() or command.finish()
@@ -185,6 +185,23 @@ def test_what_is_saved_during_the_download_is_not_taken_for_envkits(mirror, sour
     mirror.interfere = meanwhile
     envkit("create", source, "-y", "-p", prefix)
     assert envkit_json("remove", "-p", prefix, "-y")["lost"]["files"] == ["bin/a"]
+
+
+def test_a_cache_that_a_package_writes_on_import_is_not_the_users(recipe, tmp_path):
+    prefix, body = (
+        tmp_path / "envs/demo",
+        '[packages]\npypi = ["h5py"]\n[smoke]\nimports = ["h5py"]',
+    )
+    with in_the_checks(recipe, prefix, tmp_path, body=body) as command:
+        command.stop(signal.SIGKILL)
+    assert (envkit("list").stderr, [*prefix.parent.iterdir()]) == ("", [])
+    api.create(recipe(body), prefix=prefix)
+    assert api.create(recipe(body), prefix=prefix, force=True).replaces == api.Additions()
+
+    (prefix / SITE / "h5py/__init__.py.cache").unlink()
+    before = snapshot(prefix)
+    assert api.doctor(prefix=prefix).passed
+    assert snapshot(prefix) == before
 
 
 def test_a_running_program_is_named(prefix, source):

@@ -37,4 +37,7 @@ def throughput(facts: Facts) -> Outcome:
 def hardware(facts: Facts) -> str:
     """What the workload was timed on. Only like hardware is compared."""
     devices, cores = facts.get("devices"), facts.get("throughput")["cores"]
-    return f"{devices[0]['name'] if devices else facts.machine.cpu or 'a CPU'} with {cores} cores"
+    name = devices[0]["name"] if devices else facts.machine.cpu or "a CPU"
+    # The repair that turns oneDNN off for SLEAP slows the CPU, and that is no regression.
+    slowed = not devices and facts.get("sleap_onednn") and facts.onednn is False
+    return f"{name} with {cores} cores{', without oneDNN' if slowed else ''}"

@@ -18,7 +18,7 @@ from functools import cached_property
 from pathlib import Path
 
 from envkit import files
-from envkit.environment.contents import SMALL, read_contents, stamp
+from envkit.environment.contents import NOTES, SMALL, read_contents, stamp
 from envkit.environment.journal import Change, journal_folders, read_journal, signature
 from envkit.environment.package_files import Listed, Package, installed_packages
 from envkit.errors import InputError
@@ -32,6 +32,7 @@ CACHED = re.compile(
 _BOOKKEEPING = re.compile(
     r"etc/envkit/(environment|lock|contents|throughput|proof)\.json|etc/envkit/text/\d+/[^/]*\.txt"
     r"|\.envkit-fixes/\d+/(journal\.json|new/.*)|conda-meta/history|\.lock"
+    rf"|{re.escape(NOTES)}"
     r"|(.*/)?(\.[^/]*\.[0-9a-f]{8}\.tmp|\.nfs[0-9a-f]{16,})"
 )
 # Records do not always spell a path as the disk does, where the disk ignores case.

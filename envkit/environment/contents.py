@@ -11,7 +11,7 @@ import json
 import os
 import re
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from envkit.errors import InputError
 from envkit.layout import Layout
 
 VERSION = 2
+NOTES = "etc/envkit/written-by-checks.jsonl"
 SMALL = 1 << 20
 """Bytes. A file below this size is quick enough to hash whenever there is a doubt."""
 _PACKAGE_FOLDERS = re.compile(
@@ -59,7 +60,7 @@ def record_contents(prefix: Path, written: Iterable[Path]) -> None:
     own = [*read_contents(prefix).stamps, *(p.relative_to(prefix).as_posix() for p in written)]
     own += ["conda-meta/pinned", "CACHEDIR.TAG"]
     listed = [path for package in installed_packages(prefix) for path in package.files]
-    _write(prefix, own, listed, complete=True)
+    _write(prefix, *_stamped(prefix, own, listed), complete=True)
 
 
 def record_output_of_scripts(prefix: Path, began_ns: int, ended_ns: int) -> None:
@@ -69,7 +70,21 @@ def record_output_of_scripts(prefix: Path, began_ns: int, ended_ns: int) -> None
         for inner, status in files.walk(prefix)
         if began_ns - _CLOCK_TICK_NS <= status.st_ctime_ns <= ended_ns and among_packages(inner)
     ]
-    _write(prefix, [], [*read_contents(prefix).stamps, *found], complete=False)
+    _write(prefix, *_stamped(prefix, [], [*read_contents(prefix).stamps, *found]), complete=False)
+
+
+@contextlib.contextmanager
+def noting_what_checks_write(prefix: Path) -> Iterator[None]:
+    """Add to the list what the packages themselves write during the checks in the block.
+
+    The probe notes each such file as it is made, so that the notes serve after a kill too.
+    """
+    (prefix / NOTES).touch()
+    yield
+    if paths := _noted(prefix):
+        known, (stamps, hashes) = read_contents(prefix), _stamped(prefix, paths, [])
+        _write(prefix, {**known.stamps, **stamps}, {**known.hashes, **hashes}, complete=True)
+    (prefix / NOTES).unlink(missing_ok=True)
 
 
 def read_contents(prefix: Path) -> Contents:
@@ -81,21 +96,39 @@ def read_contents(prefix: Path) -> Contents:
             paths = [inner for inner in data["files"] if isinstance(inner, str)]
             paths += ["etc/envkit/relay.sh"]  # It left out envkit's own folder.
             data = {"files": dict.fromkeys(paths), "hashes": {}, "complete": True}
-        tables = dict(data["files"]), dict(data["hashes"])
+        tables = dict(data["files"]) | _stamped(prefix, _noted(prefix), [])[0], dict(data["hashes"])
         return Contents(*tables, data["complete"] is True, path.stat().st_mtime_ns)
     return Contents()
 
 
-def _write(prefix: Path, own: list[str], listed: list[str], *, complete: bool) -> None:
+def _noted(prefix: Path) -> list[str]:
+    paths = []
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        for line in (prefix / NOTES).read_bytes().splitlines():
+            paths.append(json.loads(line)["path"])
+    return [path for path in paths if among_packages(path)]
+
+
+def _stamped(
+    prefix: Path, own: list[str], listed: list[str]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The stamps of all of these files, and the hashes of those that are only in `own`."""
     stamps, hashes, root = {}, {}, f"{files.long_form(prefix)}{os.sep}"
     unlisted = set(own).difference(listed)
     for inner in sorted({*own, *listed}):
         with contextlib.suppress(OSError, ValueError):
             path = root + inner.replace("/", os.sep)
             found = os.lstat(path)
-            stamps[inner] = stamp(prefix, inner, found)
+            if not stat.S_ISDIR(found.st_mode):
+                stamps[inner] = stamp(prefix, inner, found)
             if inner in unlisted and stat.S_ISREG(found.st_mode) and found.st_size < SMALL:
                 hashes[inner] = files.sha256_of(Path(path))
+    return stamps, hashes
+
+
+def _write(
+    prefix: Path, stamps: Mapping[str, str | None], hashes: Mapping[str, str], *, complete: bool
+) -> None:
     data = {"version": VERSION, "complete": complete, "files": stamps, "hashes": hashes}
     files.write_file(_path(prefix), json.dumps(data) + "\n")
 

@@ -17,7 +17,7 @@ from envkit.environment.package_files import RECORD
 from envkit.install.half_installed import origins_of
 
 # These tell whose the other files are, so they go last, in case a kill comes first.
-_LISTS = re.compile(rf"{RECORD.pattern}|etc/envkit/\w+\.json|\.envkit-fixes/\d+/journal\.json")
+_LISTS = re.compile(rf"{RECORD.pattern}|etc/envkit/[\w-]+\.jsonl?|\.envkit-fixes/\d+/journal\.json")
 
 
 def carry(source: Path, target: Path, *, all_of_them: bool) -> list[str]:

@@ -24,6 +24,8 @@ class Repair:
     description: str
     cures: tuple[Finding, ...]
     stage: Callable[[Stage, Progress], None]
+    gives_up: tuple[str, ...] = ()
+    """The checks that are expected to be skipped afterwards."""
 
 
 def plan_repairs(facts: Facts, findings: Sequence[Finding]) -> Iterator[Repair]:
@@ -49,6 +51,7 @@ def plan_repairs(facts: Facts, findings: Sequence[Finding]) -> Iterator[Repair]:
             "turn oneDNN off in this environment, whether it is activated or not",
             cures,
             lambda stage, _: stage_hooks(stage, facts, always=WITHOUT_ONEDNN),
+            gives_up=("channels_first",),  # On a CPU it needs oneDNN, and SLEAP does not use it.
         )
     known = ("cuda_library_missing", "cudnn_version_mismatch", "cuda_version_mismatch")
     if cures := tuple(f for f in of("cuda_libraries", "cuda_files") if f.fault in known):
@@ -63,6 +66,7 @@ def judge(
     for name, earlier in then.items():
         later = now.get(name, earlier)
         lost = earlier.status in ("passed", "warned") and later.status == "skipped"
+        lost = lost and name not in repair.gives_up
         # A check that could not run before has only come to light.
         if lost or _BADNESS.get(later.status, 0) > _BADNESS.get(earlier.status, 2):
             return "rolled back", f"the {name} check got worse: {later.summary}"

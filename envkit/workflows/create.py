@@ -9,6 +9,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from envkit.environment.additions import users_part
+from envkit.environment.contents import noting_what_checks_write
 from envkit.environment.find import StrPath
 from envkit.environment.home import claim
 from envkit.environment.record import Environment, made_by_envkit, record_if_readable
@@ -102,6 +103,11 @@ def create(
 
     from envkit.workflows.verify import prove, remember  # A dry run needs none of the checks.
 
+    def check() -> tuple[Report, list[str]]:
+        check_shortcut(environment)
+        with noting_what_checks_write(target):
+            return prove(environment, machine, progress, require_gpu=require_gpu)
+
     if users:
         name_late_packages(target, users)
     claim(target)
@@ -109,14 +115,12 @@ def create(
     with exclusive(target), replacing(target, running if confirm else ()) as replacement:
         build(environment, recipe, machine, lock, progress, supply)
         replacement.bring_users_files()
-        check_shortcut(environment)
         built = time.monotonic()
-        report, outside = prove(environment, machine, progress, require_gpu=require_gpu)
+        report, outside = check()
         # A hook or a module of the user's may be what broke the earlier environment.
         if not report.passed and replacement.leave_out_what_is_loaded():
             progress.step("Checking again, without the files that you added among the packages")
-            check_shortcut(environment)
-            report, outside = prove(environment, machine, progress, require_gpu=require_gpu)
+            report, outside = check()
         proving = time.monotonic() - built
         report = replace(report, download=download)
         if report.passed:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from datetime import datetime, timezone
 from typing import Any
 
+from envkit.environment.contents import noting_what_checks_write
 from envkit.environment.record import Environment
 from envkit.errors import EnvkitError, InputError, from_os_error
 from envkit.machine.detect import describe_machine, detect_machine
@@ -140,7 +141,7 @@ class Run:
             prober = Prober(environment, self._progress)
             for cell in cells:
                 self._progress.step(f"Checking {cell.id}")
-                with self._attempt([cell]):
+                with self._attempt([cell]), noting_what_checks_write(prefix):
                     found = prober.check(self._work[cell].machine, require_gpu=self._require_gpu)
                     self.results[cell] = self.results[cell].checked(*found, prefix)
 

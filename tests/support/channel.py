@@ -50,6 +50,8 @@ def build_index(folder):
     wheel(folder, "impostor", "1.0", {"shared.py": "ORIGIN = 'impostor'\n"})
     wheel(folder, "plain", "1.0", {"plain.py": ""})
     wheel(folder, "ipykernel", "1.0", {"ipykernel.py": ""})
+    caches = "open(__file__ + '.cache', 'w').write('1')"
+    wheel(folder, "h5py", "3.0", {"h5py/__init__.py": caches})
     wheel(folder, "large", "1.0", {"large.py": "#" * 2_000_000})
     for name in ("opencv-python", "opencv-python-headless"):
         wheel(folder, name, "4.0", {"cv2/__init__.py": f"NAME = {name!r}\n"})

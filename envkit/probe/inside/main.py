@@ -32,6 +32,8 @@ def main(job_path: str, facts_path: str) -> None:
     _keep_home_clean(job["scratch"])
     if job.get("read_only"):
         _keep_prefix_clean(job["prefix"], job["scratch"])
+    own_writes = importlib.import_module(f"{_PACKAGE}.own_writes")
+    own_writes.watch(job)
 
     def write(**fact: object) -> None:
         with open(facts_path, "a", encoding="utf-8") as file:
@@ -57,6 +59,7 @@ def main(job_path: str, facts_path: str) -> None:
             failed.add(step["name"])
             error = traceback.format_exc()
             write(step=step["name"], error=error, seconds=time.perf_counter() - began)
+    own_writes.take_back()
 
 
 def _wait_for(path: str, seconds: float) -> None:
@@ -74,7 +77,8 @@ def _keep_home_clean(scratch: str) -> None:
     if os.name == "posix":
         os.environ.setdefault("CUDA_CACHE_PATH", os.path.join(home, ".nv", "ComputeCache"))
         os.environ.setdefault("XDG_CACHE_HOME", os.path.join(home, ".cache"))
-    os.environ["HOME"] = os.environ["USERPROFILE"] = scratch
+    # TensorFlow leaves the modules that it generates in the temporary folder.
+    os.environ["HOME"] = os.environ["USERPROFILE"] = os.environ["TMPDIR"] = scratch
 
 
 def _keep_prefix_clean(prefix: str, scratch: str) -> None:

@@ -67,12 +67,27 @@ def _bottom_up() -> Any:
     )
 
 
+def _as_graph(network: Any) -> Any:
+    traced = tf.function(lambda images: network(images), autograph=False)
+    return traced.get_concrete_function(tf.TensorSpec(network.input_shape))
+
+
 def _miss_on_animals(model: Any) -> float:
-    """On a batch with an empty frame among the rest, and on one with no animal at all."""
+    """On a batch with an empty frame among the rest, and on one with no animal at all.
+
+    The networks run as graphs, as in `sleap-track`. Tracing the rest too would take seconds.
+    """
+    for layer in model.layers:
+        layer.keras_model = _as_graph(layer.keras_model)
     misses = [0.0]
     for counts in (_ANIMALS, (0,) * len(_ANIMALS)):
         images, planted = frames.with_animals(counts)
-        for found, points in zip(model.predict_on_batch(images)["instance_peaks"], planted):
+        tf.config.run_functions_eagerly(True)
+        try:
+            peaks = model.predict_on_batch(images)["instance_peaks"]
+        finally:
+            tf.config.run_functions_eagerly(False)
+        for found, points in zip(peaks, planted):
             animals = sorted((a for a in found if not np.isnan(a).all()), key=lambda a: a[0, 1])
             if len(animals) != len(points):
                 misses.append(frames.WIDTH)
