@@ -118,14 +118,14 @@ def long_form(path: Path) -> Path:
     return path
 
 
-def remove_entry(path: Path, *, folder: bool) -> None:
+def remove_entry(path: str | Path, *, folder: bool) -> None:
     """Delete one file, link or empty folder, even if it or its folder is read-only."""
     remove = os.rmdir if folder else os.unlink
     try:
         remove(path)
     except PermissionError:
         with contextlib.suppress(OSError):
-            guard = path if sys.platform == "win32" else path.parent
+            guard = Path(path) if sys.platform == "win32" else Path(path).parent
             guard.chmod(guard.stat().st_mode | stat.S_IRWXU)
         remove(path)
 

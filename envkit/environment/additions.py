@@ -107,12 +107,11 @@ class Origins:
 
     def added_packages(self) -> Iterator[str]:
         """With no list to compare with, they cannot be told from those of the install."""
-        known = set(self._stamps)
-        for package in installed_packages(self.prefix) if known else ():
-            record = _key(package.record)
-            if record not in known and record not in self._after_repairs:
-                known.update(map(_key, package.files))  # A conda package may hold pip's record.
-                yield package.title
+        known = {*self._stamps, *self._after_repairs}
+        new = installed_packages(self.prefix, wanted=lambda record: _key(record) not in known)
+        for package in new if self._stamps else ():
+            known.update(map(_key, package.files))  # A conda package may hold pip's record.
+            yield package.title
 
     @cached_property
     def _listings(self) -> Mapping[str, list[tuple[Listed, Package]]]:

@@ -9,7 +9,7 @@ import json
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -38,8 +38,15 @@ class Package:
     files: Mapping[str, Listed]
 
 
-def installed_packages(prefix: Path, moved: Mapping[str, str] | None = None) -> Iterator[Package]:
-    """conda's come first. `moved` gives the usual paths of records that now lie elsewhere."""
+def installed_packages(
+    prefix: Path,
+    moved: Mapping[str, str] | None = None,
+    wanted: Callable[[str], bool] = bool,
+) -> Iterator[Package]:
+    """conda's come first. `moved` gives the usual paths of records that now lie elsewhere.
+
+    `wanted` is asked about each record before it is read.
+    """
 
     @cache
     def real(folder: str) -> str:
@@ -60,7 +67,7 @@ def installed_packages(prefix: Path, moved: Mapping[str, str] | None = None) -> 
     for now, usual in {**records, **(moved or {})}.items():
         unreadable = (OSError, ValueError, KeyError, TypeError, AttributeError, csv.Error)
         with contextlib.suppress(*unreadable):
-            if RECORD.fullmatch(usual):
+            if RECORD.fullmatch(usual) and wanted(usual):
                 read = _conda if usual.endswith(".json") else _pip
                 title, listed = read(prefix / now, usual)
                 listed = {place(path): entry for path, entry in listed.items()}

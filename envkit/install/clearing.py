@@ -66,12 +66,13 @@ def clear(folder: Path, agreed: Mapping[str, str]) -> tuple[list[str], OSError |
     Each file is judged as it is deleted. Returns the user's files that remain, and the first
     refusal by the system. The folder itself stays.
     """
-    origins, root = origins_of(folder), files.long_form(folder)
+    origins, root = origins_of(folder), f"{files.long_form(folder)}{os.sep}"
     lists, folders, refusals = [], [], []
 
     def delete(inner: str) -> None:
+        path = root + inner.rstrip("/").replace("/", os.sep)
         try:
-            files.remove_entry(root / inner, folder=inner.endswith("/"))
+            files.remove_entry(path, folder=inner.endswith("/"))
         except OSError as error:
             if error.errno not in (errno.ENOENT, errno.ENOTEMPTY, errno.EEXIST):
                 refusals.append(error)
