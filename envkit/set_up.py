@@ -10,6 +10,7 @@ scratch folder with the user's own `tool` or `bin` in it, so it deletes nothing 
 from __future__ import annotations
 
 import ast
+import configparser
 import contextlib
 import itertools
 import os
@@ -109,12 +110,12 @@ def _works(python: Path) -> bool:
 def _variables_for_pip(python: Path) -> dict[str, str]:
     """All of pip's settings but those of where to install. No option can undo one from a file."""
     env = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "PYTHONHOME")}
-    files = {k: v for k, v in env.items() if not k.startswith("PIP_") or k == "PIP_CONFIG_FILE"}
-    settings = _settings(python, files)
+    settings = _settings(python, env)
     active = env.get("VIRTUAL_ENV") or env.get("CONDA_PREFIX")
-    own = Path(active or os.devnull, "pip.ini" if _WINDOWS else "pip.conf")
-    if os.path.isfile(own) and "PIP_CONFIG_FILE" not in env:
-        settings |= _settings(python, files | {"PIP_CONFIG_FILE": str(own)})
+    if active and "PIP_CONFIG_FILE" not in env:  # The pip that the user would type reads this too.
+        own = configparser.RawConfigParser(strict=False)
+        own.read(Path(active, "pip.ini" if _WINDOWS else "pip.conf"), "utf-8-sig")
+        settings |= {(s, k.replace("_", "-")): v for s in own.sections() for k, v in own.items(s)}
     for section in ("install", "global"):  # A variable wins over the first, and that over the next.
         for (found_in, name), value in settings.items():
             if found_in == section:
@@ -176,5 +177,7 @@ if __name__ == "__main__":
         main(sys.argv[1:])
     except OSError as error:
         _fail(f"cannot set envkit up: {error}", "set ENVKIT_HOME to a folder of your own")
+    except (configparser.Error, UnicodeError):
+        _fail("cannot read the active environment's pip settings", "correct them, or deactivate it")
     except KeyboardInterrupt:
         sys.exit(130)

@@ -29,7 +29,6 @@ def stage_hooks(stage: Stage, facts: Facts, always: Mapping[str, str] | None = N
     own = {"PYTHONNOUSERSITE": "1"} if facts.target.plan else {}
     values, defaults = variables_in_startup(layout, python) or (own, {})
     values |= always or {}
-    defaults |= WITHOUT_ONEDNN if facts.get("sleap_onednn") else {}
     cuda = stage.outcome(layout.data_dir / "nvvm/libdevice/libdevice.10.bc").exists()
     names = facts.get("library_files") or ()
     libraries = [
@@ -37,6 +36,8 @@ def stage_hooks(stage: Stage, facts: Facts, always: Mapping[str, str] | None = N
     ]
     # The start-up file records a recipe's variables. Without it, the hooks that hold them stay.
     forgotten = facts.target.plan and not variables_in_startup(layout, python)
+    if forgotten and (facts.get("sleap_onednn") or {}).get("variable") == "0":
+        defaults |= WITHOUT_ONEDNN
     for path, text in hook_files(layout, values, defaults, cuda=cuda):
         if not (forgotten and path.exists()):
             stage.write(path, text)

@@ -59,7 +59,7 @@ def main(job_path: str, facts_path: str) -> None:
             failed.add(step["name"])
             error = traceback.format_exc()
             write(step=step["name"], error=error, seconds=time.perf_counter() - began)
-    own_writes.take_back()
+    own_writes.take_back(job)
 
 
 def _wait_for(path: str, seconds: float) -> None:

@@ -12,7 +12,7 @@ import os
 import sys
 from typing import Any
 
-_made: list[str] = []
+_made: dict[str, None] = {}
 
 
 def watch(job: dict[str, Any]) -> None:
@@ -21,18 +21,18 @@ def watch(job: dict[str, Any]) -> None:
     notes = os.path.join(job["prefix"], "etc", "envkit", "written-by-checks.jsonl")
 
     def hear(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and arguments[2] & os.O_CREAT:
-            named = arguments[0]
-        elif event in ("os.rename", "os.mkdir"):
-            named = arguments[event == "os.rename"]
-        else:
+        if event not in ("open", "os.mkdir", "os.rename"):
             return
         with contextlib.suppress(OSError, TypeError, ValueError):
-            path = os.path.abspath(os.fsdecode(named))
-            is_new = os.path.normcase(path).startswith(inside) and not os.path.lexists(path)
-            if is_new and job.get("read_only"):
-                _made.append(path)
-            elif is_new and "__pycache__" not in path:
+            path = os.path.abspath(os.fsdecode(arguments[0]))
+            if event == "os.rename" and path in _made:
+                path = os.path.abspath(os.fsdecode(arguments[1]))
+            elif event == "os.rename" or (event == "open" and not arguments[2] & os.O_CREAT):
+                return
+            if not os.path.normcase(path).startswith(inside) or os.path.lexists(path):
+                return
+            _made[path] = None
+            if not job.get("read_only") and "__pycache__" not in path:
                 inner = path[len(inside) :].replace(os.sep, "/")
                 with open(os.open(notes, os.O_WRONLY | os.O_APPEND), "w") as file:
                     file.write(json.dumps({"version": 1, "path": inner}) + "\n")
@@ -41,9 +41,8 @@ def watch(job: dict[str, Any]) -> None:
         sys.addaudithook(hear)
 
 
-def take_back() -> None:
+def take_back(job: dict[str, Any]) -> None:
     """Delete what a diagnosis has made."""
-    while _made:
-        path = _made.pop()
+    for path in [*_made][::-1] if job.get("read_only") else ():
         with contextlib.suppress(OSError):
             (os.rmdir if os.path.isdir(path) else os.unlink)(path)
