@@ -20,9 +20,10 @@ from meter import Cost, disk_used, measure
 from packaging.utils import canonicalize_name
 from speed import medians, report
 
-from envkit import detect_machine, files
-from envkit.resolve.lock import Lock
-from envkit.sources.indexes import read_indexes
+from envkit import detect_machine
+from envkit.net.indexes import read_indexes
+from envkit.solve.lock import Lock
+from envkit.system import files
 from envkit.workflows.prepare import choose_stack, known_lock
 
 Figures = dict[str, list[float]]

@@ -24,11 +24,11 @@ from typing import Any
 import yaml
 
 import envkit
-from envkit import files
+from envkit.benchmark.result import read_result
 from envkit.environment.journal import read_journal
 from envkit.install import pack_file
-from envkit.report.redact import redacted
-from envkit.timing.result import read_result
+from envkit.system import files
+from envkit.views.redact import redacted
 from envkit.workflows.prepare import choose_stack
 
 STORED = Path(__file__).parents[1] / "tests/formats/1"

@@ -22,7 +22,7 @@ from pathlib import Path
 import psutil
 
 from envkit.activation.hooks import write_hooks, write_startup
-from envkit.layout import Layout
+from envkit.system.layout import Layout
 
 ENVKIT = str(Path(sys.executable).with_name("envkit"))
 ENV = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}

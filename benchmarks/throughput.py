@@ -19,9 +19,9 @@ from pathlib import Path
 
 import envkit
 from envkit.activation.launch import under_hooks
+from envkit.benchmark.request import Request
+from envkit.benchmark.subject import Subject
 from envkit.environment.target import Target, read_target
-from envkit.timing.request import Request
-from envkit.timing.subject import Subject
 
 SLOWER = """
 import time, tensorflow as tf

@@ -4,22 +4,21 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from envkit.checks.outcome import Check, Finding
+    from envkit.benchmark.comparison import Comparison
+    from envkit.benchmark.result import BenchResult
     from envkit.environment.additions import Additions
     from envkit.errors import EnvkitError, InputError, NoStackError, WorkError
+    from envkit.faults.outcome import Check, Finding
     from envkit.machine.detect import describe_machine, detect_machine
     from envkit.machine.model import Gpu, Machine
     from envkit.matrix.result import CellResult, MatrixInterrupted, MatrixResult
     from envkit.matrix.shards import Job
     from envkit.progress import Progress
     from envkit.recipe.load import shipped_recipes
-    from envkit.report.diagnosis import Diagnosis, Fix
-    from envkit.report.explanation import Explanation
-    from envkit.report.locked import LockResult
-    from envkit.report.record import Report
-    from envkit.resolve.plan import Plan
-    from envkit.timing.comparison import Comparison
-    from envkit.timing.result import BenchResult
+    from envkit.report import Diagnosis, Fix, Report
+    from envkit.stack.plan import Plan
+    from envkit.views.explanation import Explanation
+    from envkit.views.locked import LockResult
     from envkit.workflows.bench import bench, compare, save_result
     from envkit.workflows.clean import Cleaning, clean
     from envkit.workflows.create import create
@@ -49,7 +48,7 @@ __all__ = [
 
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
-    "checks.outcome": ("Check", "Finding"),
+    "faults.outcome": ("Check", "Finding"),
     "environment.additions": ("Additions",),
     "errors": ("EnvkitError", "InputError", "NoStackError", "WorkError"),
     "machine.detect": ("describe_machine", "detect_machine"),
@@ -58,13 +57,12 @@ _HOMES = {
     "matrix.shards": ("Job",),
     "progress": ("Progress",),
     "recipe.load": ("shipped_recipes",),
-    "report.diagnosis": ("Diagnosis", "Fix"),
-    "report.explanation": ("Explanation",),
-    "report.locked": ("LockResult",),
-    "report.record": ("Report",),
-    "resolve.plan": ("Plan",),
-    "timing.comparison": ("Comparison",),
-    "timing.result": ("BenchResult",),
+    "views.explanation": ("Explanation",),
+    "views.locked": ("LockResult",),
+    "report": ("Diagnosis", "Fix", "Report"),
+    "stack.plan": ("Plan",),
+    "benchmark.comparison": ("Comparison",),
+    "benchmark.result": ("BenchResult",),
     "workflows.bench": ("bench", "compare", "save_result"),
     "workflows.clean": ("Cleaning", "clean"),
     "workflows.create": ("create",),

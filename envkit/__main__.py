@@ -1,7 +1,7 @@
 import gc
 import sys
 
-from envkit.own_python import ignore_pythonpath
+from envkit.system.own_python import ignore_pythonpath
 
 
 def main() -> None:
@@ -20,7 +20,7 @@ def main() -> None:
         print("error: interrupted", file=sys.stderr)
         sys.exit(130)
     except Exception as error:  # Under a low limit, even an import can fail.
-        from envkit.ulimits import blamed_on_a_limit
+        from envkit.system.ulimits import blamed_on_a_limit
 
         if not (blamed := blamed_on_a_limit(error)):
             raise

@@ -11,10 +11,10 @@ import os
 import sys
 from pathlib import Path
 
-from envkit import interrupts
 from envkit.activation.launch import under_hooks
 from envkit.errors import EnvkitError
-from envkit.layout import Layout
+from envkit.system import interrupts
+from envkit.system.layout import Layout
 
 
 def run_if_plain(arguments: list[str]) -> None:

@@ -9,8 +9,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from envkit.checks.cures import REPAIRABLE
-from envkit.checks.suite import CHECKS, Entry
+from envkit.faults.cures import REPAIRABLE
+from envkit.faults.suite import CHECKS, Entry
 from envkit.logs.catalogue import known_faults
 
 PAGE = Path(__file__).parents[1] / "docs" / "faults.md"

@@ -1,4 +1,4 @@
-"""Solve the shipped recipes anew and rewrite recipes/locks. Run by `make locks`.
+"""Solve the shipped recipes anew and rewrite their locks. Run by `make locks`.
 
 With names of recipes as arguments, only those are solved.
 """
@@ -9,20 +9,18 @@ import contextlib
 import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
-from envkit import folders
 from envkit.errors import EnvkitError, NoStackError
 from envkit.machine.model import Machine
+from envkit.net.pip_config import read_pip_config
 from envkit.progress import Progress
 from envkit.recipe.load import load_recipe, shipped_names
 from envkit.recipe.model import Recipe
-from envkit.resolve.changes import changes
-from envkit.resolve.choose import choose
-from envkit.resolve.lock import Lock, read_lock, write_lock
-from envkit.resolve.relock import solve_widely
-from envkit.resolve.solve import ASSUMED_GLIBC
-from envkit.sources.pip_config import read_pip_config
+from envkit.solve.changes import changes
+from envkit.solve.lock import Lock, read_lock, write_lock
+from envkit.solve.relock import solve_widely
+from envkit.solve.solve import ASSUMED_GLIBC
+from envkit.stack.choose import choose
 
 OLDEST_GLIBC = "2.17"
 
@@ -47,14 +45,14 @@ def solved(recipe: Recipe, platform: str) -> Lock:
     return solve_widely(request, glibc, None, (), Progress())
 
 
-def refresh(name: str, folder: Path) -> bool:
+def refresh(name: str) -> bool:
     """A platform that fails keeps its lock, and does not stop the rest."""
     passed = True
     for platform in load_recipe(name).platforms:
         recipe = load_recipe(name, platform)
         if recipe.device == "auto":
             continue  # Its two outcomes are recipes of their own.
-        path = folder / f"{recipe.name}.{platform}.json"
+        path = recipe.path.parent / "locks" / f"{recipe.name}.{platform}.json"
         try:
             lock = solved(recipe, platform)
         except EnvkitError as error:
@@ -68,11 +66,11 @@ def refresh(name: str, folder: Path) -> bool:
     return passed
 
 
-def main(names: Sequence[str], folder: Path) -> int:
+def main(names: Sequence[str]) -> int:
     leave_private_indexes()
-    failed = [name for name in names or shipped_names() if not refresh(name, folder)]
+    failed = [name for name in names or shipped_names() if not refresh(name)]
     return 3 if failed else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:], folders.recipes_dir() / "locks"))
+    sys.exit(main(sys.argv[1:]))

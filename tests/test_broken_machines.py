@@ -10,9 +10,9 @@ import tempfile
 
 import pytest
 
-from envkit import files, process
-from envkit.sources.condarc import read_conda_settings
-from envkit.sources.pip_config import read_pip_config
+from envkit.net.condarc import read_conda_settings
+from envkit.net.pip_config import read_pip_config
+from envkit.system import files, process
 from tests.support.scenes import locked
 from tests.support.stops import wait_until
 from tests.support.tools import ENVKIT, envkit, envkit_json, faults, need, run
@@ -124,7 +124,7 @@ def test_a_low_ulimit_is_named(source, recipe):
 def test_a_worker_whose_thread_has_panicked_is_ended(tmp_path, monkeypatch):
     stuck = "import sys, time\ndef main():\n print('thread panicked at x', file=sys.stderr)\n"
     (tmp_path / "stuck.py").write_text(f"{stuck} time.sleep(600)")
-    monkeypatch.setattr(process, "__file__", str(tmp_path / "envkit/process.py"))
+    monkeypatch.setattr(process, "__file__", str(tmp_path / "envkit/system/process.py"))
     with tempfile.TemporaryFile() as log, process.worker("stuck", log) as child:
         assert child.wait(60) == -signal.SIGTERM
 

@@ -9,12 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from envkit import Progress, WorkError, files, folders
+from envkit import Progress, WorkError
 from envkit.install import packages as installing
 from envkit.install.cache_users import using_cache
 from envkit.install.space import check_space
-from envkit.layout import Layout
-from envkit.resolve.lock import read_lock
+from envkit.solve.lock import read_lock
+from envkit.system import files, folders
+from envkit.system.layout import Layout
 from tests.support import channel
 from tests.support.tools import envkit, envkit_json, run, site_packages
 

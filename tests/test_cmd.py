@@ -26,7 +26,7 @@ def cmd(wine):
     script = f"""
 from pathlib import Path
 from envkit.activation.hooks import write_hooks
-from envkit.layout import Layout
+from envkit.system.layout import Layout
 for prefix in map(Path, {[*PREFIXES, NOT_ASCII]!a}):
     (prefix / "conda-meta").mkdir(parents=True)
     write_hooks(Layout(prefix), {{"TEXT": {TEXT!a}, "WHERE": "{{prefix}}"}}, cuda=True)

@@ -9,9 +9,9 @@ from dataclasses import replace
 import pytest
 
 import envkit as api
-from envkit.timing.comparison import compare_results
-from envkit.timing.result import read_result
-from envkit.timing.subject import _on_compiling
+from envkit.benchmark.comparison import compare_results
+from envkit.benchmark.result import read_result
+from envkit.benchmark.subject import _on_compiling
 from tests.support.tools import ROOT, envkit, envkit_json, run
 
 STORED = ROOT / "tests/formats/1/bench.json"

@@ -8,8 +8,8 @@ import yaml
 
 from envkit import InputError, NoStackError, WorkError, create
 from envkit.machine.model import Gpu, Machine
-from envkit.resolve.lock import CondaFile, Lock, PypiFile, read_lock, write_lock
-from envkit.resolve.lock_files import read_any_lock
+from envkit.solve.lock import CondaFile, Lock, PypiFile, read_lock, write_lock
+from envkit.source.lock_files import read_any_lock
 from envkit.workflows.lock import lock
 from envkit.workflows.prepare import choose_stack
 from tests.support.publisher import Publisher
@@ -181,7 +181,7 @@ def test_a_locked_cuda_is_held_against_the_machine(tmp_path):
     assert "cudnn64_8.dll" in windows.libraries and "zlibwapi.dll" not in windows.libraries
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("recipes/locks/*.json")), ids=lambda p: p.stem)
+@pytest.mark.parametrize("path", sorted(ROOT.glob("recipes/*/locks/*.json")), ids=lambda p: p.stem)
 def test_the_packages_of_a_shipped_lock_give_its_recipes_plan(path):
     machine = Machine(read_lock(path).platform)
     name = path.stem.rpartition(".")[0]

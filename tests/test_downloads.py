@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import trustme
 
-from envkit.sources.condarc import read_conda_settings
+from envkit.net.condarc import read_conda_settings
 from tests.support.server import serving
 from tests.support.tools import ENVKIT, envkit, envkit_json, snapshot
 

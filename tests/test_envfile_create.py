@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from envkit.activation.hooks import write_hooks
-from envkit.layout import Layout
+from envkit.system.layout import Layout
 from tests.support import channel
 from tests.support.envfiles import chosen, listing, refusal, write
 from tests.support.shells import ADDITIONS, STARTS, TEXT, UNIX, UnixShell, check_additions

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 
 from envkit import InputError
-from envkit.recipe.envfile import pip_line, selectors
-from envkit.recipe.envfile.conda_spec import as_pep440, parse_conda
-from envkit.recipe.envfile.model import Line
 from envkit.recipe.write import recipe_text
-from envkit.resolve.envfile.pins import overlap
-from envkit.resolve.source import read_source
+from envkit.source.envfile import pip_line, selectors
+from envkit.source.envfile.conda_spec import as_pep440, parse_conda
+from envkit.source.envfile.model import Line
+from envkit.source.envfile.pins import overlap
+from envkit.source.read import read_source
 from tests.support.envfiles import chosen, write
 
 seeded = settings(

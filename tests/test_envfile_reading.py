@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from envkit.resolve.source import read_source
+from envkit.source.read import read_source
 from tests.support.envfiles import chosen, listing, refusal, remarks, write
 
 CLEAN = """\

@@ -3,7 +3,7 @@ import runpy
 
 import pytest
 
-from envkit.checks.suite import CHECKS
+from envkit.faults.suite import CHECKS
 from tests.support.tools import COVERED, ROOT
 
 SCRIPT = runpy.run_path(str(ROOT / "scripts/fault_reference.py"))

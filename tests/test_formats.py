@@ -9,15 +9,16 @@ from dataclasses import asdict
 
 import pytest
 
-from envkit import InputError, Machine, files
+from envkit import InputError, Machine
+from envkit.benchmark.result import read_result, result_fields
 from envkit.environment.additions import users_part
 from envkit.environment.record import read_record_as_written
 from envkit.environment.speed import read_speed
 from envkit.install.pack_file import Pack
 from envkit.recipe.load import load_recipe
-from envkit.resolve.from_lock import chosen_data
-from envkit.resolve.lock import lock_data, read_lock
-from envkit.timing.result import read_result, result_fields
+from envkit.solve.lock import lock_data, read_lock
+from envkit.source.from_lock import chosen_data
+from envkit.system import files
 from envkit.workflows.unchanged import read_proof
 from tests.support.tools import ROOT
 

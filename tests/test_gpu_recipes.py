@@ -9,8 +9,8 @@ from envkit.probe.steps import activated_steps
 from envkit.recipe.load import load_recipe
 from envkit.recipe.model import FRAMEWORKS, Smoke
 from envkit.recipe.whole import WORKLOADS
-from envkit.resolve.choose import choose
-from envkit.resolve.frameworks import framework_named
+from envkit.stack.choose import choose
+from envkit.stack.frameworks import framework_named
 from tests.test_resolver import machine, plan
 
 MACHINES = {

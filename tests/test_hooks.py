@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from envkit.activation.hooks import write_hooks
-from envkit.layout import Layout
 from envkit.probe.inside import xla_flags
+from envkit.system.layout import Layout
 from tests.support.shells import DATA_DIR, STARTS, UNIX, Story, UnixShell, flags, hooked_prefix
 from tests.support.tools import need, run
 

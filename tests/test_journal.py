@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from envkit.environment.journal import read_journal
-from envkit.layout import Layout
 from envkit.repair import transaction
 from envkit.repair.stage import Stage
+from envkit.system.layout import Layout
 from tests.support.guides import changed, state_of
 from tests.support.tools import ROOT, envkit, envkit_json, problems, run
 

@@ -8,7 +8,7 @@ pytestmark = pytest.mark.network
 KILLED = """
 import subprocess, sys
 from pathlib import Path
-from envkit import process
+from envkit.system import process
 from envkit.install.transaction import exclusive, replacing
 sleeper = "import os, time; print(os.getpid(), flush=True); time.sleep(600)"
 child = f"import subprocess, sys; subprocess.call([sys.executable, '-c', {sleeper!r}])"

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from envkit import InputError, limits
+from envkit import InputError
 from envkit.install.pack_file import INDEX
+from envkit.system import limits
 from tests.support.tools import ENVKIT, ROOT, run
 
 STORED = ROOT / "tests/formats/1"

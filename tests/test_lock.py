@@ -9,7 +9,7 @@ import pytest
 from envkit import InputError, NoStackError, WorkError, create
 from envkit.machine.model import Gpu, Machine
 from envkit.progress import Progress
-from envkit.resolve.lock import read_lock
+from envkit.solve.lock import read_lock
 from envkit.workflows.lock import lock
 from envkit.workflows.prepare import choose_stack, known_lock, lock_for
 from tests.support import channel
@@ -217,9 +217,9 @@ def test_a_solve_is_remembered_for_offline_use(publish, mirror, recipe):
 
 def test_shipped_locks_are_refreshed_from_the_mirror_alone(publish, recipe, tmp_path):
     links = channel.wheel(tmp_path, "plain", "9", {"plain.py": ""}).parent
-    code = "import sys, pathlib, refresh_locks as r; sys.exit(r.main(sys.argv[1:], pathlib.Path()))"
+    code = "import sys, refresh_locks as r; sys.exit(r.main(sys.argv[1:]))"
     source = recipe('[packages]\npypi = ["plain"]\nconda = ["greeter"]')
     env = {"PIP_FIND_LINKS": links, "PYTHONPATH": ROOT / "scripts"}
     done = run(sys.executable, "-Bc", code, source, cwd=tmp_path, env=env)
     assert done.returncode == 3 and "demo.win-64.json: the conda packages" in done.stderr
-    assert read_lock(tmp_path / "demo.linux-64.json").pypi[0].version == "1.0"
+    assert read_lock(tmp_path / "locks/demo.linux-64.json").pypi[0].version == "1.0"

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from envkit import EnvkitError, InputError
 from envkit.machine.model import Machine
-from envkit.resolve.lock import json_lines, lock_data, parse_lock
-from envkit.resolve.lock_files import read_any_lock
-from envkit.resolve.project_lock import folder_of, project_data
+from envkit.solve.lock import json_lines, lock_data, parse_lock
+from envkit.solve.project_lock import folder_of, project_data
+from envkit.source.lock_files import read_any_lock
 from envkit.workflows.prepare import choose_stack, known_lock
 from tests.support.tools import ROOT
 

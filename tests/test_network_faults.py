@@ -13,8 +13,8 @@ from envkit.install import cache
 from envkit.install.availability import missing_files
 from envkit.install.network import Network
 from envkit.install.obtain import obtain
-from envkit.resolve.lock import CondaFile, Lock, PypiFile
-from envkit.sources import http
+from envkit.net import http
+from envkit.solve.lock import CondaFile, Lock, PypiFile
 from tests.support.server import serving
 from tests.support.tools import envkit, envkit_json
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
-from envkit import files
+from envkit.system import files
 from tests.support.channel import SERIES
 from tests.support.server import serving
 from tests.support.tools import need, run

@@ -11,14 +11,15 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envkit import InputError, files, limits
+from envkit import InputError
 from envkit.errors import without_credentials
 from envkit.logs import decode
 from envkit.logs.clean import SOFT_BREAK, cleaned
+from envkit.net.condarc import read_conda_settings
+from envkit.net.pip_config import read_pip_config
+from envkit.net.simple_index import _anchors
 from envkit.probe.inside import xla_flags
-from envkit.sources.condarc import read_conda_settings
-from envkit.sources.pip_config import read_pip_config
-from envkit.sources.simple_index import _anchors
+from envkit.system import files, limits
 from envkit.workflows.explain import explain
 from tests.support.properties import DATA, TEXT, WORD, pieces, seeded
 

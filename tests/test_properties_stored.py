@@ -9,15 +9,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import envkit as api
-from envkit import files
 from envkit.environment.journal import read_journal
 from envkit.environment.record import read_record_as_written
 from envkit.environment.speed import read_speed
 from envkit.probe.facts import Fact
 from envkit.probe.inside import bitcode, fat_binaries
-from envkit.report.doctor_text import doctor_lines
-from envkit.report.redact import redacted
-from envkit.report.stored import facts_data
+from envkit.system import files
+from envkit.views.doctor_text import doctor_lines
+from envkit.views.redact import redacted
+from envkit.views.stored import facts_data
 from envkit.workflows.doctor import render_report
 from tests.support.properties import TEXT, WORD, briefly, mutations, seeded
 from tests.support.tools import ROOT
@@ -47,7 +47,7 @@ def toml(value):
     return {"null": "1979-05-27", "Infinity": "inf"}.get(text := json.dumps(value), text)
 
 
-RECIPES = [STORED / "recipe.toml", ROOT / "recipes/sleap.toml"]
+RECIPES = [STORED / "recipe.toml", ROOT / "recipes/sleap/sleap.toml"]
 MACHINE = api.describe_machine("linux-64", "550", ["8.6"])
 
 
@@ -71,7 +71,7 @@ def test_a_report(tmp_path, data):
 @seeded
 @given(mutations(stored("bench.json")))
 def test_a_benchmark_result(tmp_path, data):
-    from envkit.report.bench_text import comparison_lines
+    from envkit.views.bench_text import comparison_lines
 
     with read_or_named(tmp_path / "bench.json", data) as path:
         assert "".join(comparison_lines(api.compare(path, STORED / "bench.json")))

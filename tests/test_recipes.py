@@ -6,7 +6,7 @@ import pytest
 from envkit import InputError, Machine, shipped_recipes
 from envkit.recipe import schema
 from envkit.recipe.load import load_recipe
-from envkit.resolve.choose import choose
+from envkit.stack.choose import choose
 from tests.support.tools import ROOT, envkit, envkit_json
 
 GOOD = """\
@@ -139,7 +139,7 @@ def test_a_misspelt_recipe_name_exits_2():
 
 
 def test_a_mangled_recipe_never_raises_anything_else(tmp_path):
-    text, rng, refused = (ROOT / "recipes/sleap.toml").read_text(), random.Random(1), 0
+    text, rng, refused = (ROOT / "recipes/sleap/sleap.toml").read_text(), random.Random(1), 0
     for _ in range(400):
         lines = text.splitlines()
         index = rng.randrange(len(lines))

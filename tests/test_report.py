@@ -6,7 +6,7 @@ import sys
 import pytest
 from markdown_it import MarkdownIt
 
-from envkit.report.markdown import LIMIT
+from envkit.views.markdown import LIMIT
 from tests.support.browser import HOSTILE, Page
 from tests.support.guides import pip
 from tests.support.tools import ROOT, envkit, envkit_json, problems, run, site_packages
@@ -101,7 +101,7 @@ def test_a_link_is_written_through(user, tmp_path):
 
 def test_a_stored_report_opens_whole():
     from envkit import doctor_from
-    from envkit.report.stored import facts_data
+    from envkit.views.stored import facts_data
 
     stored, again = json.loads(STORED.read_text()), doctor_from(STORED)
     assert facts_data(again.facts)["activated"] == stored["facts"]["activated"]

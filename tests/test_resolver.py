@@ -7,11 +7,11 @@ from envkit import Gpu, Machine, NoStackError, shipped_recipes
 from envkit.machine.model import numbers
 from envkit.recipe.load import load_recipe
 from envkit.recipe.model import FRAMEWORKS, Recipe, StackLimits
-from envkit.resolve.choose import choose
-from envkit.resolve.frameworks import framework_named
-from envkit.resolve.lock import shipped_lock
-from envkit.resolve.solve_pypi import OPENCVS
-from envkit.resolve.tables import architectures, toolkits
+from envkit.solve.lock import shipped_lock
+from envkit.solve.solve_pypi import OPENCVS
+from envkit.stack.choose import choose
+from envkit.stack.frameworks import framework_named
+from envkit.stack.tables import architectures, toolkits
 from tests.support.tools import ROOT, envkit, envkit_json
 
 
@@ -143,7 +143,7 @@ def test_each_shipped_recipe_has_a_sound_lock(recipe, platform):
 
 
 def test_locks_name_no_host():
-    assert not [p for p in (ROOT / "recipes/locks").iterdir() if "://" in p.read_text()]
+    assert not [p for p in ROOT.glob("recipes/*/locks/*") if "://" in p.read_text()]
 
 
 def test_a_lock_is_not_used_on_an_older_glibc():

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from envkit import files
 from envkit.environment.additions import users_part
 from envkit.environment.record import read_record
 from envkit.install import spare_libraries
-from envkit.layout import Layout
 from envkit.recipe.load import load_recipe
+from envkit.system import files
+from envkit.system.layout import Layout
 from tests.support.tools import (
     ENVKIT,
     NEED_A_GPU,

@@ -5,12 +5,12 @@ import hashlib
 import pytest
 
 from envkit import NoStackError, WorkError, create
+from envkit.net import uv_config
+from envkit.net.indexes import read_indexes
 from envkit.progress import Progress
 from envkit.recipe.model import Packages
-from envkit.resolve.plan import Request
-from envkit.resolve.solve import solve
-from envkit.sources import uv_config
-from envkit.sources.indexes import read_indexes
+from envkit.solve.solve import solve
+from envkit.stack.plan import Request
 from tests.support import channel
 from tests.support.publisher import Publisher
 from tests.support.tools import need, run

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from envkit import files
+from envkit.system import files
 from tests.support.breakages import BREAKAGES, Stack
 from tests.support.tools import (
     ENVKIT,

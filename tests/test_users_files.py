@@ -12,7 +12,7 @@ import pytest
 from uv import find_uv_bin
 
 import envkit as api
-from envkit import files
+from envkit.system import files
 from tests.support.channel import SITE
 from tests.support.mounts import as_stranger
 from tests.support.scenes import locked

@@ -9,7 +9,7 @@ from pathlib import Path
 import pefile
 import pytest
 
-from envkit.resolve.lock import read_lock
+from envkit.solve.lock import read_lock
 from tests.support.tools import (
     NEED_A_GPU,
     ROOT,
@@ -52,7 +52,7 @@ def created(wine, display, heavy):
     wine.start()
     wine.hold_desktop()
     with heavy:
-        wine.mirror(read_lock(ROOT / "recipes/locks/sleap-gpu.win-64.json"))
+        wine.mirror(read_lock(ROOT / "recipes/sleap/locks/sleap-gpu.win-64.json"))
         done = wine.envkit("create", "sleap-gpu", "-y", "--json", "--shortcut", "-p", PREFIX)
     assert done.returncode == 0, done.output
     return json.loads(done.stdout)

@@ -8,8 +8,8 @@ import pytest
 from envkit import InputError, NoStackError, WorkError, create
 from envkit.machine.model import Machine
 from envkit.progress import Progress
-from envkit.resolve.changes import changes
-from envkit.resolve.direct import from_option, parse_direct, unsigned
+from envkit.solve.changes import changes
+from envkit.solve.direct import from_option, parse_direct, unsigned
 from envkit.workflows.lock import lock
 from envkit.workflows.prepare import choose_stack, known_lock, lock_for
 from tests.support import channel

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from envkit import files
 from envkit.activation.shells import escape_cmd
-from envkit.layout import Layout
+from envkit.system import files
+from envkit.system.layout import Layout
 
 
 class BatchTexts:

@@ -8,12 +8,12 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from envkit import files, folders
 from envkit.activation.cmd_text import BatchTexts
 from envkit.activation.shells import CMD, CSH, FISH, POWERSHELL, SH
 from envkit.activation.xla_path import data_dir_argument
-from envkit.layout import Layout
 from envkit.recipe.overlays import ADDED
+from envkit.system import files, folders
+from envkit.system.layout import Layout
 
 WITHOUT_ONEDNN = {"TF_ENABLE_ONEDNN_OPTS": "0"}
 """For SLEAP on TensorFlow: with no animal in view it sends an empty batch, and oneDNN fails."""

@@ -10,11 +10,11 @@ import shutil
 import sys
 from pathlib import Path
 
-from envkit import files, process
 from envkit.activation.launch import under_hooks
 from envkit.activation.shells import CMD, CSH, FISH, POWERSHELL, SHELLS
 from envkit.errors import InputError
-from envkit.layout import Layout
+from envkit.system import files, process
+from envkit.system.layout import Layout
 
 
 def detect_shell() -> str:

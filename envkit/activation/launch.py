@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from envkit.activation.script import activation_script
 from envkit.activation.shells import SH
-from envkit.layout import Layout
+from envkit.system.layout import Layout
 
 _EXEC = """\
 command -v -- "$1" >/dev/null || {

@@ -9,11 +9,11 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from envkit import process
 from envkit.activation.script import plan_switch
 from envkit.activation.shells import CMD
 from envkit.errors import EnvkitError, WorkError
-from envkit.layout import Layout
+from envkit.system import process
+from envkit.system.layout import Layout
 
 
 def after_batch_hooks(layout: Layout, environ: Mapping[str, str]) -> dict[str, str]:

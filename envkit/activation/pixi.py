@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from envkit.errors import InputError
-from envkit.layout import Layout
+from envkit.system.layout import Layout
 
 
 class Activation(NamedTuple):
@@ -20,7 +20,7 @@ def pixi_activation(layout: Layout, environ: Mapping[str, str]) -> Activation:
     found = Activation({}, [])
     if layout.prefix.parent.parts[-2:] != (".pixi", "envs"):
         return found
-    from envkit import limits  # `envkit run` seldom needs it.
+    from envkit.system import limits  # `envkit run` seldom needs it.
 
     project = layout.prefix.parents[2]
     found.variables["PIXI_PROJECT_ROOT"] = str(project)

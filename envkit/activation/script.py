@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from envkit.activation.pixi import Activation, pixi_activation
 from envkit.activation.shells import Shell
-from envkit.layout import Layout
+from envkit.system.layout import Layout
 
 _STATE = "_ENVKIT_SHELL"
 """The prefix that envkit activated and the values that it replaced, as hex-coded JSON."""

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from envkit.errors import InputError
-from envkit.layout import Layout
+from envkit.system.layout import Layout
 
 
 def data_dir_argument(layout: Layout) -> str:

@@ -8,7 +8,8 @@ from importlib import import_module
 
 import click
 
-from envkit import __version__, streams
+from envkit import __version__
+from envkit.system import streams
 
 COMMANDS = {
     "create": "Install a recipe and prove that it works.",

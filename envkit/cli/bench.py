@@ -7,15 +7,15 @@ from typing import Any
 
 import click
 
-from envkit import files
+from envkit.benchmark.result import result_fields
 from envkit.cli import common
 from envkit.cli.bench_options import workload_options
-from envkit.report.bench_page import bench_page
-from envkit.report.bench_text import bench_lines
-from envkit.report.progress import TerminalProgress
-from envkit.timing.result import result_fields
+from envkit.system import files
+from envkit.views.bench_page import bench_page
+from envkit.views.bench_text import bench_lines
+from envkit.views.progress import TerminalProgress
 from envkit.workflows.bench import bench, save_result
-from envkit.workflows.guard import clear_errors
+from envkit.workflows.guard import translate_errors
 
 
 @click.command("bench")
@@ -40,7 +40,7 @@ def command(
 
     The first batch size, in the first mode, is the run that `envkit compare` uses.
     """
-    with common.reported(as_json), clear_errors():
+    with common.reported(as_json), translate_errors():
         if output and output.lower().endswith((".html", ".htm")) and not html:
             output, html = None, output
         for path in filter(None, (output, html)):

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import click
 
-from envkit import folders
 from envkit.cli import COMMANDS
 from envkit.errors import EnvkitError
+from envkit.system import folders
 
 Choices = tuple[str, dict[str, str]]
 """Which paths the shell should add (`files`, `folders`, or `words` for none); words with hints."""
@@ -78,7 +78,7 @@ def _values(param: click.Parameter, before: Sequence[str]) -> Choices:
     if re.fullmatch(r"[a-z]+(\|[a-z]+)+", metavar):
         return "words", dict.fromkeys(metavar.split("|"), "")
     if name in ("source", "sources"):
-        recipes = sorted(path.stem for path in folders.recipes_dir().glob("*.toml"))
+        recipes = sorted(path.stem for path in folders.recipes_dir().glob("*/*.toml"))
         return "files", dict.fromkeys(recipes, "recipe")
     if name in ("name", "environment"):
         return "words", _environments(command)

@@ -106,8 +106,8 @@ def reported(as_json: bool = False) -> Iterator[None]:
     except KeyboardInterrupt:
         error = EnvkitError("interrupted", fault="interrupted")
         error.exit_code = 130
-    from envkit.report.as_json import error_json
-    from envkit.report.terminal import printable
+    from envkit.views.as_json import error_json
+    from envkit.views.terminal import printable
 
     click.echo(f"{click.style('error:', fg='red')} {printable(str(error))}", err=True)
     if as_json:

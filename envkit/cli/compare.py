@@ -7,8 +7,8 @@ import click
 
 from envkit.cli import common
 from envkit.cli.bench_options import workload_options
-from envkit.report.bench_text import comparison_json, comparison_lines
-from envkit.report.progress import TerminalProgress
+from envkit.views.bench_text import comparison_json, comparison_lines
+from envkit.views.progress import TerminalProgress
 from envkit.workflows.bench import compare
 
 

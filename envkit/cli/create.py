@@ -7,10 +7,10 @@ import click
 
 from envkit.cli import common
 from envkit.errors import InputError
-from envkit.report.as_json import report_json
-from envkit.report.progress import TerminalProgress
-from envkit.report.record import Report
-from envkit.report.terminal import plan_lines, result_lines
+from envkit.report import Report
+from envkit.views.as_json import report_json
+from envkit.views.progress import TerminalProgress
+from envkit.views.terminal import plan_lines, result_lines
 from envkit.workflows.create import create
 
 

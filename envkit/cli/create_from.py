@@ -7,10 +7,10 @@ from dataclasses import asdict, replace
 
 from envkit.cli import common
 from envkit.progress import Progress
-from envkit.report.as_json import document, without_checks
-from envkit.report.doctor_text import doctor_lines
-from envkit.report.stored import diagnosis_fields
-from envkit.report.terminal import REPLACED, addition_lines, printable
+from envkit.views.as_json import document, without_checks
+from envkit.views.doctor_text import doctor_lines
+from envkit.views.stored import diagnosis_fields
+from envkit.views.terminal import REPLACED, addition_lines, printable
 from envkit.workflows.reproduce import Reproduction, create_from
 
 

@@ -8,7 +8,7 @@ import click
 
 from envkit.cli import common
 from envkit.errors import InputError
-from envkit.report.explanation import explanation_json, explanation_lines
+from envkit.views.explanation import explanation_json, explanation_lines
 from envkit.workflows.explain import explain
 
 

@@ -5,8 +5,8 @@ from dataclasses import asdict
 import click
 
 from envkit.cli import common
-from envkit.report.as_json import document
-from envkit.report.terminal import printable
+from envkit.views.as_json import document
+from envkit.views.terminal import printable
 from envkit.workflows.init import init
 
 

@@ -7,10 +7,10 @@ from dataclasses import asdict
 import click
 
 from envkit.cli import common
-from envkit.report.as_json import document
-from envkit.report.locked import lock_lines
-from envkit.report.progress import TerminalProgress
-from envkit.report.terminal import command_line
+from envkit.views.as_json import document
+from envkit.views.locked import lock_lines
+from envkit.views.progress import TerminalProgress
+from envkit.views.terminal import command_line
 from envkit.workflows.lock import lock
 
 

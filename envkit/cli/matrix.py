@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from envkit import files
 from envkit.cli import common
 from envkit.errors import InputError
 from envkit.matrix.model import LEVELS
-from envkit.workflows.guard import clear_errors
+from envkit.system import files
+from envkit.workflows.guard import translate_errors
 
 if TYPE_CHECKING:
     from envkit.matrix.result import MatrixResult
@@ -80,7 +80,7 @@ def command(
     from envkit.matrix.grid import matrix_lines
     from envkit.matrix.outputs import matrix_json
     from envkit.matrix.result import MatrixInterrupted
-    from envkit.report.progress import TerminalProgress
+    from envkit.views.progress import TerminalProgress
     from envkit.workflows.matrix import run_matrix
 
     with common.reported(as_json), contextlib.closing(TerminalProgress()) as progress:
@@ -124,7 +124,7 @@ def _check_outputs(outputs: list[str | None], inputs: list[str | None]) -> None:
             taken.add(os.path.realpath(path))
 
 
-@clear_errors()
+@translate_errors()
 def _write(
     result: MatrixResult, junit: str | None, output: str | None, summary: str | None
 ) -> None:

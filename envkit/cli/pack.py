@@ -6,9 +6,9 @@ from dataclasses import asdict
 import click
 
 from envkit.cli import common
-from envkit.report.as_json import document
-from envkit.report.progress import TerminalProgress
-from envkit.report.terminal import command_line, printable, size
+from envkit.views.as_json import document
+from envkit.views.progress import TerminalProgress
+from envkit.views.terminal import command_line, printable, size
 from envkit.workflows.pack import pack
 
 

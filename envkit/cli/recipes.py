@@ -4,8 +4,8 @@ import click
 
 from envkit.cli import common
 from envkit.recipe.load import shipped_recipes
-from envkit.report.as_json import document
-from envkit.report.terminal import table
+from envkit.views.as_json import document
+from envkit.views.terminal import table
 
 _KEYS = ("name", "description", "device", "platforms", "path")
 

@@ -7,8 +7,8 @@ import click
 
 from envkit.cli import common
 from envkit.environment.additions import Additions
-from envkit.report.as_json import document
-from envkit.report.terminal import addition_lines
+from envkit.views.as_json import document
+from envkit.views.terminal import addition_lines
 from envkit.workflows.manage import remove_environment
 
 

@@ -4,10 +4,10 @@ import sys
 
 import click
 
-from envkit import process
 from envkit.activation.launch import under_hooks
 from envkit.cli import common
-from envkit.workflows.guard import clear_errors
+from envkit.system import process
+from envkit.workflows.guard import translate_errors
 from envkit.workflows.run import usable_layout
 
 
@@ -19,7 +19,7 @@ def command(name: str | None, prefix: str | None, words: tuple[str, ...]) -> Non
     """Run COMMAND in an environment, under its activation hooks, and exit as it does."""
     if name is None and prefix is None and len(words) > 2 and words[1] == "--":
         name, words = _named(words)
-    with common.reported(), clear_errors():
+    with common.reported(), translate_errors():
         sys.exit(process.hand_over(*under_hooks(usable_layout(name, prefix), words)))
 
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import click
 
-from envkit import process
 from envkit.activation.interactive import detect_shell, shell_command
 from envkit.activation.shells import SHELLS
 from envkit.cli import common
 from envkit.environment.find import name_of
-from envkit.workflows.guard import clear_errors
+from envkit.system import process
+from envkit.workflows.guard import translate_errors
 from envkit.workflows.run import usable_layout
 
 
@@ -23,7 +23,7 @@ def command(
     environment: str | None, name: str | None, prefix: str | None, shell: str | None
 ) -> None:
     """Start a shell with the environment active. `exit` leaves it."""
-    with common.reported(), clear_errors(), tempfile.TemporaryDirectory() as scratch:
+    with common.reported(), translate_errors(), tempfile.TemporaryDirectory() as scratch:
         layout = usable_layout(common.one_name(environment, name), prefix)
         label = re.sub(r"[^\w.+ -]", "_", name_of(layout.prefix))  # Prompts expand their text.
         arguments, env = shell_command(shell or detect_shell(), layout, label, Path(scratch))

@@ -6,9 +6,9 @@ import click
 
 from envkit.cli import common
 from envkit.cli.doctor_options import skip_option
-from envkit.report.as_json import report_json
-from envkit.report.progress import TerminalProgress
-from envkit.report.terminal import result_lines
+from envkit.views.as_json import report_json
+from envkit.views.progress import TerminalProgress
+from envkit.views.terminal import result_lines
 from envkit.workflows.verify import verify
 
 

@@ -15,10 +15,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from envkit import files, limits
 from envkit.environment.package_files import installed_packages
 from envkit.errors import InputError
-from envkit.layout import Layout
+from envkit.system import files, limits
+from envkit.system.layout import Layout
 
 VERSION = 2
 NOTES = "etc/envkit/written-by-checks.jsonl"

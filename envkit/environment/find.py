@@ -6,12 +6,12 @@ import os
 from difflib import get_close_matches
 from pathlib import Path
 
-from envkit import folders
 from envkit.environment.home import default_prefix
 from envkit.environment.others import other_environments
 from envkit.environment.record import made_by_envkit, record_if_readable
 from envkit.environment.registry import known_prefixes
 from envkit.errors import InputError
+from envkit.system import folders
 
 StrPath = str | os.PathLike[str]
 

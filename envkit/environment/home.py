@@ -7,10 +7,10 @@ import os
 import sys
 from pathlib import Path
 
-from envkit import folders
 from envkit.activation.prefix_rules import unusable
 from envkit.activation.xla_path import spelled_for_xla
 from envkit.errors import InputError
+from envkit.system import folders
 
 
 def envs_dirs() -> list[Path]:

@@ -11,8 +11,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Literal
 
-from envkit import files, limits, records
-from envkit.layout import Layout
+from envkit.system import files, limits, records
+from envkit.system.layout import Layout
 
 VERSION = 1
 State = Literal["applying", "applied", "undoing"]

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from envkit import folders
-from envkit.sources.condarc import envs_dirs_in_condarc
+from envkit.net.condarc import envs_dirs_in_condarc
+from envkit.system import folders
 
 _INSTALLS = (
     "miniforge3",

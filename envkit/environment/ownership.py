@@ -7,11 +7,11 @@ import os
 import sys
 from pathlib import Path
 
-from envkit import folders
 from envkit.environment.additions import is_much_as_made
 from envkit.environment.record import read_record_as_written
 from envkit.errors import InputError
-from envkit.mounts import mounts_in
+from envkit.system import folders
+from envkit.system.mounts import mounts_in
 
 
 def precious_in(prefix: Path) -> str | None:

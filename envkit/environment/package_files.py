@@ -15,7 +15,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from envkit import files
+from envkit.system import files
 
 RECORD = re.compile(
     r"conda-meta/[^/]+\.json|(lib/python[^/]+|[Ll]ib)/site-packages/[^/]+\.dist-info/RECORD"

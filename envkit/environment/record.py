@@ -9,11 +9,11 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from envkit import files, limits, records
 from envkit.errors import InputError
-from envkit.layout import Layout
 from envkit.recipe.model import Smoke, Start
-from envkit.resolve.plan import Plan
+from envkit.stack.plan import Plan
+from envkit.system import files, limits, records
+from envkit.system.layout import Layout
 
 VERSION = 1
 FROM_REPORT = "(a report)"

@@ -6,8 +6,8 @@ import contextlib
 import os
 from pathlib import Path
 
-from envkit import files, folders, locking
 from envkit.environment.home import envs_dirs
+from envkit.system import files, folders, locking
 
 
 def register(prefix: Path) -> None:

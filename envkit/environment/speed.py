@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from envkit import files, limits
-from envkit.layout import Layout
+from envkit.system import files, limits
+from envkit.system.layout import Layout
 
 VERSION = 1
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from envkit import folders
 from envkit.environment.record import FROM_REPORT, Environment, made_by_envkit, record_if_readable
 from envkit.errors import InputError
-from envkit.layout import Layout
 from envkit.recipe.model import Smoke
-from envkit.resolve.plan import Plan
+from envkit.stack.plan import Plan
+from envkit.system import folders
+from envkit.system.layout import Layout
 
 Kind = Literal["envkit", "conda", "pixi", "venv"]
 

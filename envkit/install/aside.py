@@ -23,11 +23,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from envkit import files, interrupts
 from envkit.environment.record import made_by_envkit, record_if_readable, record_path
 from envkit.errors import InputError, WorkError, from_os_error
 from envkit.install import clearing
 from envkit.progress import condensed, tell
+from envkit.system import files, interrupts
 
 _OPEN = ("old", "new", "filling")
 _LEFTOVER = re.compile(r"\.(.+)\.envkit-(?:lock|old|new|filling|agreed|trash-\w+)")

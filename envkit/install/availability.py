@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from envkit.install.network import Network
 from envkit.progress import Progress
-from envkit.resolve.lock import Lock
+from envkit.solve.lock import Lock
 
 
 def missing_files(lock: Lock, progress: Progress) -> list[str]:

@@ -14,8 +14,8 @@ import os
 import stat
 from pathlib import Path
 
-from envkit import files, folders
-from envkit.resolve.lock import CondaFile, PypiFile
+from envkit.solve.lock import CondaFile, PypiFile
+from envkit.system import files, folders
 
 File = CondaFile | PypiFile
 _READ_BY_THE_LINKER = ("index.json", "paths.json", "link.json", "files", "has_prefix")

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 
-from envkit import files
+from envkit.system import files
 
 _TEMPORARY = r"\.[^/]*\.[0-9a-f]{8}\.tmp|\.tmp\w{6}(/.*)?"
 _ENTRY = r"[0-9a-f]{16}"

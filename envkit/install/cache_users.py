@@ -6,8 +6,8 @@ import contextlib
 import os
 from collections.abc import Iterator
 
-from envkit import folders, locking
 from envkit.errors import WorkError
+from envkit.system import folders, locking
 
 USERS = "users"
 

@@ -10,11 +10,11 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from envkit import files
 from envkit.environment.additions import CACHED, Origins
 from envkit.environment.contents import among_packages, stamp
 from envkit.environment.package_files import RECORD
 from envkit.install.half_installed import origins_of
+from envkit.system import files
 
 # These tell whose the other files are, so they go last, in case a kill comes first.
 _LISTS = re.compile(rf"{RECORD.pattern}|etc/envkit/[\w-]+\.jsonl?|\.envkit-fixes/\d+/journal\.json")

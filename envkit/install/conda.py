@@ -16,12 +16,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Any
 
-from envkit import files, process
 from envkit.environment.contents import record_output_of_scripts
 from envkit.errors import WorkError
 from envkit.install import cache
-from envkit.resolve.lock import CondaFile, Lock
-from envkit.sources.condarc import read_conda_settings
+from envkit.net.condarc import read_conda_settings
+from envkit.solve.lock import CondaFile, Lock
+from envkit.system import files, process
 
 DISK_FULL = re.compile("No space left|quota|not enough space", re.IGNORECASE)
 

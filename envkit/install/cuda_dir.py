@@ -7,8 +7,8 @@ import re
 import shutil
 from pathlib import Path
 
-from envkit.layout import Layout
-from envkit.resolve.plan import Plan
+from envkit.stack.plan import Plan
+from envkit.system.layout import Layout
 
 _CONDA_LIBRARY = re.compile(r"lib(cu(dart|blas|fft|rand|solver|sparse|dnn|pti)|nvrtc|nccl).*\.so\.")
 

@@ -6,7 +6,6 @@ import os
 import re
 from pathlib import Path
 
-from envkit import folders
 from envkit.activation.prefix_rules import unusable
 from envkit.environment.find import StrPath
 from envkit.environment.home import default_prefix
@@ -15,6 +14,7 @@ from envkit.errors import InputError
 from envkit.install.windows import check_path_length
 from envkit.machine.model import Machine
 from envkit.recipe.model import NAME
+from envkit.system import folders
 
 # conda packages reserve this many bytes for the prefix inside their binaries.
 _LONGEST = 255

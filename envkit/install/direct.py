@@ -5,15 +5,15 @@ from __future__ import annotations
 import json
 import re
 
-from envkit import files
 from envkit.errors import WorkError
-from envkit.layout import Layout
+from envkit.net.indexes import Indexes, read_indexes
+from envkit.net.urls import local_path
+from envkit.net.uv import run_uv
 from envkit.progress import Progress
-from envkit.resolve.direct import as_locked, hide, require_present, unsigned
-from envkit.resolve.lock import DirectProject, Lock
-from envkit.sources.indexes import Indexes, read_indexes
-from envkit.sources.urls import local_path
-from envkit.sources.uv import run_uv
+from envkit.solve.direct import as_locked, hide, require_present, unsigned
+from envkit.solve.lock import DirectProject, Lock
+from envkit.system import files
+from envkit.system.layout import Layout
 
 
 def install_direct(

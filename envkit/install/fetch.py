@@ -17,7 +17,7 @@ from envkit.install.network import Network
 from envkit.install.obtain import has_hash, obtain, taking_turns
 from envkit.install.supply import Supply
 from envkit.progress import Progress
-from envkit.resolve.lock import CondaFile, PypiFile
+from envkit.solve.lock import CondaFile, PypiFile
 
 LARGE = 40_000_000
 Unpack = Callable[[Path, Path], str]

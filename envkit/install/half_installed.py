@@ -14,7 +14,7 @@ from envkit.environment.additions import Origins
 from envkit.environment.contents import among_packages
 from envkit.environment.record import record_if_readable
 from envkit.errors import InputError
-from envkit.layout import Layout
+from envkit.system.layout import Layout
 
 # envkit's own, and what rattler and uv write beside the packages' files.
 _ALWAYS = re.compile(
@@ -48,7 +48,7 @@ class _HalfInstalled(Origins):
     def _expected(self) -> set[str]:
         from envkit.install import cache  # Every command imports this file, and few come here.
         from envkit.install.wheel_contents import members_of
-        from envkit.resolve.lock import CondaFile, read_lock
+        from envkit.solve.lock import CondaFile, read_lock
 
         paths: list[str] = []
         unreadable = contextlib.suppress(OSError, InputError, ValueError, KeyError, TypeError)

@@ -19,7 +19,7 @@ from rattler.package_cache import PackageCache
 from rattler.package_streaming import download_and_extract
 
 from envkit.errors import without_credentials
-from envkit.process import without_python_variables
+from envkit.system.process import without_python_variables
 
 
 def main() -> None:

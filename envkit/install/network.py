@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING
 from envkit.errors import WorkError, without_credentials
 from envkit.install.cache import File
 from envkit.install.supply import Copy, Report, Supply, copy_stream
-from envkit.resolve.lock import CondaFile
-from envkit.sources.condarc import read_conda_settings
-from envkit.sources.indexes import Indexes, read_indexes
-from envkit.sources.urls import local_path
+from envkit.net.condarc import read_conda_settings
+from envkit.net.indexes import Indexes, read_indexes
+from envkit.net.urls import local_path
+from envkit.solve.lock import CondaFile
 
 if TYPE_CHECKING:
-    from envkit.sources.http import Http
+    from envkit.net.http import Http
 
 # HTTP and rattler are imported where they are used: with a warm cache, neither is needed here.
 CONDA_MIRROR = "channel_alias in .condarc"
@@ -37,7 +37,7 @@ class Network(Supply):
             yield partial(self._copy, file, url)
 
     def offers(self, file: File) -> bool:
-        from envkit.sources.transfer import exists
+        from envkit.net.transfer import exists
 
         return any(local_path(url) or exists(*self._way(file, url)) for url in self._urls(file))
 
@@ -61,7 +61,7 @@ class Network(Supply):
         return (url for url in listed if not (path := local_path(url)) or os.path.isfile(path))
 
     def _listed(self, file: File) -> Iterator[str]:
-        from envkit.sources.simple_index import locations
+        from envkit.net.simple_index import locations
 
         indexes, http = self._open(file)
         if isinstance(file, CondaFile):
@@ -76,13 +76,13 @@ class Network(Supply):
             yield file.url
 
     def _way(self, file: File, url: str) -> tuple[Http, str, str]:
-        from envkit.sources.http import PIP_MIRROR
+        from envkit.net.http import PIP_MIRROR
 
         return self._open(file)[1], url, CONDA_MIRROR if isinstance(file, CondaFile) else PIP_MIRROR
 
     def _copy(self, file: File, url: str, part: Path, report: Report) -> None:
-        from envkit.sources.http import Refused
-        from envkit.sources.transfer import download
+        from envkit.net.http import Refused
+        from envkit.net.transfer import download
 
         if path := local_path(url):
             with path.open("rb") as source:
@@ -97,12 +97,12 @@ class Network(Supply):
             if not isinstance(file, CondaFile) or refusal.status not in (401, 403):
                 raise
         # rattler also knows S3 and OCI, and the logins that pixi and micromamba have stored.
-        from envkit.sources.conda import ask_rattler
+        from envkit.net.conda import ask_rattler
 
         list(ask_rattler({"do": "fetch", "url": url, "to": str(part)}, [file.channel]))
 
     def _open(self, file: File) -> tuple[Indexes, Http]:
-        from envkit.sources.http import Http
+        from envkit.net.http import Http
 
         channel = file.channel if isinstance(file, CondaFile) else None
         with self._turn:

@@ -6,11 +6,11 @@ import contextlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from envkit import files, locking
 from envkit.errors import WorkError
 from envkit.install import cache
 from envkit.install.cache import File
 from envkit.install.supply import Supply
+from envkit.system import files, locking
 
 
 def has_hash(file: File, path: Path) -> bool:

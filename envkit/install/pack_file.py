@@ -17,14 +17,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from envkit import files, limits
 from envkit.errors import EnvkitError, InputError, WorkError
 from envkit.install.cache import File
 from envkit.install.supply import Copy, Report, Supply, copy_stream
 from envkit.machine.model import Machine
-from envkit.resolve.chosen import Chosen
-from envkit.resolve.from_lock import from_lock
-from envkit.resolve.project_lock import parse_project
+from envkit.solve.chosen import Chosen
+from envkit.solve.project_lock import parse_project
+from envkit.source.from_lock import from_lock
+from envkit.system import files, limits
 
 VERSION = 1
 INDEX = "envkit-pack.json"

@@ -19,9 +19,9 @@ from envkit.install.pypi import install_sources, install_wheels, refuse_overwrit
 from envkit.install.space import check_space
 from envkit.install.supply import Supply
 from envkit.install.wheel_contents import Members, members_of
-from envkit.layout import Layout
 from envkit.progress import Progress
-from envkit.resolve.lock import CondaFile, Lock, PypiFile
+from envkit.solve.lock import CondaFile, Lock, PypiFile
+from envkit.system.layout import Layout
 
 T = TypeVar("T")
 

@@ -10,19 +10,19 @@ from urllib.parse import unquote, urlsplit
 
 from packaging.utils import parse_wheel_filename
 
-from envkit import files, process
 from envkit.errors import InputError, WorkError
 from envkit.install import cache
 from envkit.install.direct import require_unchanged
 from envkit.install.fetch import fetch_wheels
 from envkit.install.obtain import taking_turns
 from envkit.install.pypi import needs_a_builder
+from envkit.net.indexes import read_indexes
+from envkit.net.urls import local_path
+from envkit.net.uv import run_uv
 from envkit.progress import Progress
-from envkit.resolve.direct import hide
-from envkit.resolve.lock import DirectProject, Lock, PypiFile
-from envkit.sources.indexes import read_indexes
-from envkit.sources.urls import local_path
-from envkit.sources.uv import run_uv
+from envkit.solve.direct import hide
+from envkit.solve.lock import DirectProject, Lock, PypiFile
+from envkit.system import files, process
 
 
 def self_contained(lock: Lock, progress: Progress) -> Lock:

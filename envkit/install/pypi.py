@@ -8,7 +8,6 @@ import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from envkit import files, folders
 from envkit.errors import NoStackError, WorkError
 from envkit.install import wheel_contents
 from envkit.install.cache import cached_path
@@ -16,10 +15,11 @@ from envkit.install.cache_contents import delete_own
 from envkit.install.conda import DISK_FULL
 from envkit.install.wheel_contents import Members
 from envkit.install.windows import check_path_length, depth_of
-from envkit.layout import Layout
-from envkit.resolve.lock import Lock, PypiFile
-from envkit.sources.indexes import read_indexes
-from envkit.sources.uv import run_uv
+from envkit.net.indexes import read_indexes
+from envkit.net.uv import run_uv
+from envkit.solve.lock import Lock, PypiFile
+from envkit.system import files, folders
+from envkit.system.layout import Layout
 
 
 def install_wheels(wheels: Mapping[PypiFile, Members], layout: Layout, site: Path) -> None:

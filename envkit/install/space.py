@@ -7,10 +7,10 @@ import os
 import shutil
 from pathlib import Path
 
-from envkit import folders
 from envkit.errors import WorkError
 from envkit.install import cache
-from envkit.resolve.lock import Lock
+from envkit.solve.lock import Lock
+from envkit.system import folders
 
 # Locks hold no unpacked sizes. Real environments grow 2.3 to 3.5 times, so this refuses only what
 # would fail; an install that runs out of space later is rolled back.

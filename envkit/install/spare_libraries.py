@@ -7,8 +7,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from envkit import process
-from envkit.layout import Layout
+from envkit.system import process
+from envkit.system.layout import Layout
 
 
 def lend_spare_libraries(

@@ -12,7 +12,6 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from envkit import locking
 from envkit.environment.contents import among_packages
 from envkit.environment.ownership import require_deletable
 from envkit.environment.record import made_by_envkit
@@ -23,6 +22,7 @@ from envkit.install.aside import interrupted_prefixes as interrupted_prefixes
 from envkit.install.aside import unfinished as unfinished
 from envkit.install.clearing import carry
 from envkit.install.in_use import check_not_in_use
+from envkit.system import locking
 
 PATIENCE = 1.0
 """Seconds. Any command may hold a prefix for a moment, to see whether it needs recovery."""

@@ -19,10 +19,10 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from envkit import files
 from envkit.errors import InputError
 from envkit.install import cache
-from envkit.resolve.lock import PypiFile
+from envkit.solve.lock import PypiFile
+from envkit.system import files
 
 Members = Mapping[str, tuple[int, int]]
 """The size and CRC of each file."""

@@ -16,11 +16,11 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from envkit import files
 from envkit.environment.home import default_prefix
 from envkit.environment.record import Environment
 from envkit.errors import WorkError
 from envkit.progress import tell
+from envkit.system import files
 
 Place = Callable[[Environment, str], Path]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Literal
 
-from envkit import files
+from envkit.system import files
 
 Level = Literal["error", "likely", "degraded", "warning", "hint", "harmless"]
 

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from envkit import files, process
 from envkit.machine.host import host_platform, host_system, nvidia_cards
 from envkit.machine.model import Gpu, Machine, parse_capabilities, parse_driver, parse_platform
+from envkit.system import files, process
 
 
 def detect_machine() -> Machine:

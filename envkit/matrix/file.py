@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from envkit import limits
 from envkit.errors import InputError
 from envkit.machine.model import ALL_PLATFORMS, parse_capabilities, parse_driver, parse_platform
 from envkit.matrix.model import Matrix, Rule, Source, matches
@@ -18,6 +17,7 @@ from envkit.recipe import values
 from envkit.recipe.load import read_toml, shipped_names
 from envkit.recipe.schema import check_version
 from envkit.recipe.table import Table, suggest
+from envkit.system import limits
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import click
 
 from envkit.matrix.result import CellResult, MatrixResult, Untested
-from envkit.report.terminal import printable
+from envkit.views.terminal import printable
 
 _REACHED = {"resolve": "resolved", "files": "files", "verify": "verified"}
 _ENDED = {"failed": "FAILED", "error": "ERROR", "interrupted": "stopped"}

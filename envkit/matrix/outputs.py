@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 from envkit.matrix.grid import account, grid, notes, one_line, tally, verdict, warnings_of, word
 from envkit.matrix.result import CellResult, MatrixResult
-from envkit.report.as_json import document
+from envkit.views.as_json import document
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _MARKS = {"verified": "✅ ", "on GPU": "✅ ", "FAILED": "❌ ", "ERROR": "⚠️ ", "CPU only": "⚠️ "}

@@ -7,11 +7,11 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 
-from envkit.checks.outcome import Check, Finding
-from envkit.checks.suite import run_checks
 from envkit.environment.record import Environment
 from envkit.environment.speed import read_speed
 from envkit.environment.target import target_of
+from envkit.faults.outcome import Check, Finding
+from envkit.faults.suite import run_checks
 from envkit.machine.model import Machine
 from envkit.probe.facts import SWITCHED_OFF, Facts
 from envkit.probe.gather import gather_facts

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from envkit.checks.outcome import Check, Finding
 from envkit.errors import EnvkitError, InputError
+from envkit.faults.outcome import Check, Finding
 from envkit.matrix.model import Cell, Level, reaches
 from envkit.matrix.profiles import HOST
-from envkit.report.terminal import command_line
-from envkit.resolve.plan import Plan
+from envkit.stack.plan import Plan
+from envkit.views.terminal import command_line
 
 Status = Literal["passed", "refused", "skipped", "failed", "error", "interrupted"]
 

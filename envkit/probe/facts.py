@@ -10,7 +10,7 @@ from envkit.environment.speed import Speed
 from envkit.environment.target import Target
 from envkit.machine.model import Machine
 from envkit.probe.frameworks import SCRIPTS
-from envkit.resolve.frameworks import Framework, framework_of
+from envkit.stack.frameworks import Framework, framework_of
 
 SWITCHED_OFF = "switched off"
 """Why a step of a section that the user left out was skipped. Stored reports hold it."""

@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from envkit import files
 from envkit.activation.launch import under_hooks
 from envkit.environment.target import Target
 from envkit.machine.model import Machine
@@ -26,8 +25,9 @@ from envkit.probe.steps import (
     unactivated_steps,
 )
 from envkit.progress import Progress
-from envkit.resolve.frameworks import framework_of, planned_range
-from envkit.ulimits import limits_in_force
+from envkit.stack.frameworks import framework_of, planned_range
+from envkit.system import files
+from envkit.system.ulimits import limits_in_force
 
 # Every CUDA from 10 to 13 supports Turing.
 _COMMON_GPU = "7.5"

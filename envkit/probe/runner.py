@@ -14,11 +14,11 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from envkit import files, limits, process
 from envkit.errors import EnvkitError
 from envkit.probe.facts import SWITCHED_OFF, Fact
 from envkit.probe.steps import Step
 from envkit.progress import Progress
+from envkit.system import files, limits, process
 
 SCRIPT = Path(__file__).parent / "inside" / "main.py"
 Launch = Callable[[Sequence[str]], tuple[list[str], dict[str, str]]]

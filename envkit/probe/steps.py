@@ -9,7 +9,7 @@ from envkit.errors import InputError
 from envkit.probe.frameworks import SCRIPTS
 from envkit.recipe.model import FRAMEWORKS, Smoke
 from envkit.recipe.table import suggest
-from envkit.resolve.frameworks import Framework
+from envkit.stack.frameworks import Framework
 
 SECTIONS = {
     "files": "hash every package's files (doctor and report alone)",

@@ -21,9 +21,9 @@ from envkit.probe.gather import capabilities, job_for, unactivated_facts
 from envkit.probe.runner import run_steps
 from envkit.progress import Progress
 from envkit.recipe.model import Smoke
-from envkit.resolve.frameworks import framework_of
-from envkit.resolve.tables import with_cudnn_parts
-from envkit.ulimits import limits_in_force
+from envkit.stack.frameworks import framework_of
+from envkit.stack.tables import with_cudnn_parts
+from envkit.system.ulimits import limits_in_force
 
 MARKER = "--xla_envkit_marker"
 # The distributions that most often break, with the module that loads their compiled part.

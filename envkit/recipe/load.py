@@ -8,13 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from envkit import files, folders, limits
 from envkit.errors import InputError
 from envkit.machine.model import ALL_PLATFORMS, PLATFORMS
 from envkit.recipe import overlays
 from envkit.recipe.model import Recipe
 from envkit.recipe.schema import build_recipe, check_version
 from envkit.recipe.table import Table, suggest
+from envkit.system import files, folders, limits
 
 
 def shipped_recipes() -> list[Recipe]:
@@ -32,7 +32,7 @@ def shipped_names() -> list[str]:
 
 
 def _shipped() -> dict[str, Path]:
-    return dict(sorted((path.stem, path) for path in folders.recipes_dir().glob("*.toml")))
+    return dict(sorted((path.stem, path) for path in folders.recipes_dir().glob("*/*.toml")))
 
 
 def _locate(source: str, beside: Path) -> Path:

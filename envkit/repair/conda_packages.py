@@ -7,13 +7,13 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from envkit import files
 from envkit.errors import NoStackError, without_credentials
+from envkit.net.conda import ask_rattler
 from envkit.probe.facts import Facts
 from envkit.progress import Progress
 from envkit.repair.stage import Stage
-from envkit.resolve.solve import virtual_packages
-from envkit.sources.conda import ask_rattler
+from envkit.solve.solve import virtual_packages
+from envkit.system import files
 
 _MOST = 8
 

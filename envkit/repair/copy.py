@@ -13,20 +13,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from envkit import files
-from envkit.checks.ranges import family
 from envkit.errors import InputError, NoStackError, WorkError
-from envkit.layout import Layout
+from envkit.faults.ranges import family
 from envkit.machine.model import Machine
+from envkit.net.advice import network_advice
+from envkit.net.indexes import read_indexes
+from envkit.net.uv import run_uv
 from envkit.probe.facts import Facts
 from envkit.progress import Progress
 from envkit.recipe.model import Packages
-from envkit.resolve.lock import Lock
-from envkit.resolve.plan import Request
-from envkit.resolve.solve import solve
-from envkit.sources.advice import network_advice
-from envkit.sources.indexes import read_indexes
-from envkit.sources.uv import run_uv
+from envkit.solve.lock import Lock
+from envkit.solve.solve import solve
+from envkit.stack.plan import Request
+from envkit.system import files
+from envkit.system.layout import Layout
 
 _WORD = re.compile(r"\w[\w.+!-]*", re.ASCII)
 _SWITCHES = re.compile(

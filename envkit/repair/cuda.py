@@ -6,8 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
-from envkit import files
-from envkit.checks.cuda_libraries import built_cudnn, wrong_cudnn
+from envkit.faults.cuda_libraries import built_cudnn, wrong_cudnn
 from envkit.machine.model import numbers
 from envkit.probe.facts import Facts
 from envkit.probe.inside import bitcode
@@ -15,7 +14,8 @@ from envkit.progress import Progress
 from envkit.repair.hooks import stage_hooks
 from envkit.repair.stage import Stage
 from envkit.repair.wheels import unpack_nvidia
-from envkit.resolve.tables import Toolkit, covers, nvidia_wheels, same_major_at_least, toolkits
+from envkit.stack.tables import Toolkit, covers, nvidia_wheels, same_major_at_least, toolkits
+from envkit.system import files
 
 Work = tuple[str, Callable[[Stage, Progress], None]]
 """What a repair will do, in words, and the function that stages it."""

@@ -9,9 +9,9 @@ from collections.abc import Mapping
 
 from envkit.activation.hooks import WITHOUT_ONEDNN, hook_files, startup_files, variables_in_startup
 from envkit.activation.shells import CMD, CSH, FISH, POWERSHELL, SH, Shell
-from envkit.layout import Layout
 from envkit.probe.facts import Facts
 from envkit.repair.stage import Stage
+from envkit.system.layout import Layout
 
 # Each shell's script in a virtual environment, and the line that opens its deactivate function.
 _SCRIPTS = {

@@ -8,8 +8,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from envkit import files
-from envkit.checks.ranges import Limit, copies, family, joined, limits_on
+from envkit.faults.ranges import Limit, copies, family, joined, limits_on
 from envkit.install.pypi import stage_wheels
 from envkit.probe.facts import Facts
 from envkit.probe.survey import QT_BINDINGS
@@ -20,6 +19,7 @@ from envkit.repair.cuda import Work
 from envkit.repair.hooks import series_of
 from envkit.repair.stage import Stage
 from envkit.repair.wheels import fetch
+from envkit.system import files
 
 
 def package(facts: Facts, name: str) -> Work | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from envkit.activation.hooks import WITHOUT_ONEDNN
-from envkit.checks.outcome import Check, Finding
+from envkit.faults.outcome import Check, Finding
 from envkit.probe.facts import Facts
 from envkit.progress import Progress
 from envkit.repair import cuda

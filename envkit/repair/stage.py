@@ -7,8 +7,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from envkit import files
-from envkit.layout import Layout
+from envkit.system import files
+from envkit.system.layout import Layout
 
 
 class Stage:

@@ -13,7 +13,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from envkit import files, interrupts
 from envkit.environment.journal import (
     Change,
     Journal,
@@ -23,8 +22,9 @@ from envkit.environment.journal import (
     write_journal,
 )
 from envkit.errors import InputError
-from envkit.layout import Layout
 from envkit.repair.stage import Stage
+from envkit.system import files, interrupts
+from envkit.system.layout import Layout
 
 
 def next_folder(layout: Layout) -> Path:

@@ -13,9 +13,9 @@ from envkit.probe.facts import Facts
 from envkit.progress import Progress
 from envkit.recipe.model import Packages
 from envkit.repair.stage import Stage
-from envkit.resolve.lock import PypiFile
-from envkit.resolve.plan import Request
-from envkit.resolve.solve_pypi import solve_pypi
+from envkit.solve.lock import PypiFile
+from envkit.solve.solve_pypi import solve_pypi
+from envkit.stack.plan import Request
 
 _NEEDED_BY_OTHERS = ("cublas", "cusparse", "nvjitlink", "cuda-nvrtc")
 

@@ -8,23 +8,23 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from envkit import files, folders
+from envkit.benchmark.comparison import Comparison, compare_results
+from envkit.benchmark.measure import measure
+from envkit.benchmark.request import Request, make_request
+from envkit.benchmark.result import BenchResult, read_result, write_result
+from envkit.benchmark.subject import Subject
 from envkit.environment.find import StrPath
 from envkit.environment.others import is_environment
 from envkit.environment.target import Target
 from envkit.errors import InputError
 from envkit.machine.detect import detect_machine
 from envkit.progress import Progress
-from envkit.timing.comparison import Comparison, compare_results
-from envkit.timing.measure import measure
-from envkit.timing.request import Request, make_request
-from envkit.timing.result import BenchResult, read_result, write_result
-from envkit.timing.subject import Subject
-from envkit.workflows.guard import clear_errors
+from envkit.system import files, folders
+from envkit.workflows.guard import translate_errors
 from envkit.workflows.locate import locate_target
 
 
-@clear_errors()
+@translate_errors()
 def bench(
     name: str | None = None,
     *,
@@ -48,7 +48,7 @@ def bench(
     return measure([subject], detect_machine(), progress or Progress())[0]
 
 
-@clear_errors()
+@translate_errors()
 def save_result(result: BenchResult, path: StrPath | None = None) -> Path:
     """Store a result for `compare`; by default, in envkit's data folder under a new name."""
     if path is None:
@@ -58,7 +58,7 @@ def save_result(result: BenchResult, path: StrPath | None = None) -> Path:
     return Path(path)
 
 
-@clear_errors()
+@translate_errors()
 def compare(
     a: BenchResult | StrPath,
     b: BenchResult | StrPath,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from envkit import files
 from envkit.activation.hooks import WITHOUT_ONEDNN, write_hooks, write_startup
 from envkit.environment.contents import record_contents
 from envkit.environment.record import Environment, write_record
@@ -12,9 +11,10 @@ from envkit.machine.model import Machine, numbers
 from envkit.progress import Progress
 from envkit.recipe.model import Recipe
 from envkit.recipe.overlays import ADDED
-from envkit.resolve.frameworks import framework_of, gpu_range, planned
-from envkit.resolve.lock import Lock, write_lock
-from envkit.resolve.plan import Plan
+from envkit.solve.lock import Lock, write_lock
+from envkit.stack.frameworks import framework_of, gpu_range, planned
+from envkit.stack.plan import Plan
+from envkit.system import files
 
 # The installers are imported where they are used, to keep a dry run instant.
 

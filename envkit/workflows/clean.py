@@ -9,10 +9,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from envkit import folders
 from envkit.install.cache_contents import PARTS, certificate_bundles, delete_own, own_files
 from envkit.install.cache_users import alone_in_cache
-from envkit.workflows.guard import clear_errors
+from envkit.system import folders
+from envkit.workflows.guard import translate_errors
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Cleaning:
     cleaned: bool = False
 
 
-@clear_errors()
+@translate_errors()
 def clean(*, dry_run: bool = False, confirm: Callable[[Cleaning], bool] | None = None) -> Cleaning:
     """Delete every download. Environments hold their own links to the files, and keep working.
 

@@ -25,17 +25,17 @@ from envkit.machine.host import host_platform
 from envkit.machine.model import Machine
 from envkit.progress import Progress
 from envkit.recipe.model import Recipe
-from envkit.report.record import Download, Report, Seconds
-from envkit.resolve.lock import Lock
-from envkit.resolve.plan import Plan
+from envkit.report import Download, Report, Seconds
+from envkit.solve.lock import Lock
+from envkit.stack.plan import Plan
 from envkit.workflows.build import build
-from envkit.workflows.guard import clear_errors
+from envkit.workflows.guard import translate_errors
 from envkit.workflows.manage import name_late_packages, nothing_was_added
 from envkit.workflows.prepare import Chosen, Origin, choose_stack, known_lock, lock_for, plan_for
 from envkit.workflows.unchanged import keep_proof, question, standing_proof
 
 
-@clear_errors()
+@translate_errors()
 def create(
     source: StrPath,
     *,

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from envkit import files
 from envkit.environment.find import StrPath
 from envkit.environment.journal import journal_folders, read_journal
 from envkit.environment.target import Target
@@ -18,8 +17,9 @@ from envkit.probe.facts import Fact
 from envkit.probe.steps import SECTIONS, parse_sections
 from envkit.probe.survey import survey
 from envkit.progress import Progress
-from envkit.report.diagnosis import Diagnosis, diagnosis_of
-from envkit.workflows.guard import clear_errors
+from envkit.report import Diagnosis, diagnosis_of
+from envkit.system import files
+from envkit.workflows.guard import translate_errors
 from envkit.workflows.locate import locate_target
 
 FORMATS = {
@@ -31,7 +31,7 @@ FORMATS = {
 }
 
 
-@clear_errors()
+@translate_errors()
 def doctor(
     name: str | None = None,
     *,
@@ -72,15 +72,15 @@ def examine(
     return diagnosis_of(replace(facts, require_gpu=require_gpu))
 
 
-@clear_errors()
+@translate_errors()
 def doctor_from(report: StrPath) -> Diagnosis:
     """Run the checks again on the facts in a report. The environment need not be here."""
-    from envkit.report.stored import read_report
+    from envkit.views.stored import read_report
 
     return read_report(Path(report).expanduser())
 
 
-@clear_errors()
+@translate_errors()
 def write_report(diagnosis: Diagnosis, path: StrPath, *, format: str | None = None) -> Diagnosis:
     """Write a diagnosis for support, and return it as it was redacted.
 
@@ -101,10 +101,10 @@ def format_of(path: StrPath, asked: str | None) -> str:
 
 
 def render_report(diagnosis: Diagnosis, format: str) -> tuple[str, Diagnosis]:
-    from envkit.report.markdown import report_markdown
-    from envkit.report.redact import redacted
-    from envkit.report.report_page import report_page
-    from envkit.report.stored import report_json
+    from envkit.views.markdown import report_markdown
+    from envkit.views.redact import redacted
+    from envkit.views.report_page import report_page
+    from envkit.views.stored import report_json
 
     # The findings come from the redacted facts, so they are what `doctor --from` will find.
     clean = diagnosis_of(redacted(diagnosis.facts))

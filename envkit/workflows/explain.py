@@ -7,15 +7,15 @@ from typing import BinaryIO
 
 from envkit.errors import InputError
 from envkit.logs.diagnose import diagnose
-from envkit.report.explanation import Explanation
-from envkit.workflows.guard import clear_errors
+from envkit.views.explanation import Explanation
+from envkit.workflows.guard import translate_errors
 
 _GIVE_A_LOG = "give the file that holds the log, or pipe the log to: envkit explain -"
 
 
 def explain(source: str | os.PathLike[str] | BinaryIO) -> Explanation:
     """Read a file or a binary stream to its end, in bounded memory."""
-    with clear_errors():
+    with translate_errors():
         if isinstance(source, str | os.PathLike):
             with _opened(os.fspath(source)) as stream:
                 diagnosis = diagnose(stream)

@@ -10,7 +10,6 @@ from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path
 
-from envkit import interrupts
 from envkit.environment.find import StrPath
 from envkit.environment.journal import journal_folders, open_folders, read_journal
 from envkit.environment.target import Target
@@ -22,16 +21,17 @@ from envkit.progress import Progress
 from envkit.repair import transaction
 from envkit.repair.plan import Repair, judge, plan_repairs
 from envkit.repair.stage import Stage
-from envkit.report.diagnosis import Diagnosis, Fix
+from envkit.report import Diagnosis, Fix
+from envkit.system import interrupts
 from envkit.workflows.doctor import examine, sections_off
-from envkit.workflows.guard import clear_errors
+from envkit.workflows.guard import translate_errors
 from envkit.workflows.locate import locate_target
 
 Confirm = Callable[[Diagnosis, Sequence[Fix]], bool]
 _SYSTEM = ("/", "/usr", "/usr/local")
 
 
-@clear_errors()
+@translate_errors()
 def fix(
     name: str | None = None,
     *,
@@ -73,7 +73,7 @@ def fix(
     return replace(diagnosis, fixes=tuple(fixes))
 
 
-@clear_errors()
+@translate_errors()
 def undo(
     name: str | None = None,
     *,

@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
-from envkit import folders
 from envkit.errors import from_os_error
-from envkit.ulimits import blamed_on_a_limit
+from envkit.system import folders
+from envkit.system.ulimits import blamed_on_a_limit
 
 
 @contextlib.contextmanager
-def clear_errors() -> Iterator[None]:
+def translate_errors() -> Iterator[None]:
     try:
         folders.ensure_home()
         yield

@@ -6,16 +6,16 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from envkit import files
 from envkit.environment.find import StrPath
 from envkit.errors import InputError, without_credentials
 from envkit.machine.host import host_platform
 from envkit.machine.model import ALL_PLATFORMS, PLATFORMS, Machine
 from envkit.recipe.model import Recipe
 from envkit.recipe.write import recipe_text
-from envkit.resolve.choose import choose
-from envkit.resolve.source import is_environment_file
-from envkit.workflows.guard import clear_errors
+from envkit.source.read import is_environment_file
+from envkit.stack.choose import choose
+from envkit.system import files
+from envkit.workflows.guard import translate_errors
 
 _USUAL = ("environment.yml", "environment.yaml")
 
@@ -31,7 +31,7 @@ class NewRecipe:
     warnings: tuple[str, ...]
 
 
-@clear_errors()
+@translate_errors()
 def init(
     source: StrPath | None = None, *, output: StrPath | None = None, overwrite: bool = False
 ) -> NewRecipe:
@@ -72,7 +72,7 @@ def _located(source: StrPath | None) -> Path:
 
 
 def _for_each_platform(path: Path) -> tuple[dict[str, Recipe], dict[str, str]]:
-    from envkit.resolve.envfile.convert import named_platforms, recipe_from
+    from envkit.source.envfile.convert import named_platforms, recipe_from
 
     host = host_platform()
     usual = dict.fromkeys([*PLATFORMS, *[host] * (host in ALL_PLATFORMS)])

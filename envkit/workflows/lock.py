@@ -9,22 +9,22 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from envkit import files
 from envkit.environment.find import StrPath
 from envkit.errors import InputError, NoStackError
+from envkit.net.condarc import note_credentials
 from envkit.progress import Progress
 from envkit.recipe.table import suggest
-from envkit.report.locked import LockResult, summarise
-from envkit.resolve.lock import json_lines
-from envkit.resolve.lock_files import lock_named, read_any_lock
-from envkit.resolve.lock_source import LockSource, Target, read_lock_source
-from envkit.resolve.project_lock import PlatformLock, ProjectLock, folder_of, project_data
-from envkit.resolve.relock import lock_platform, names_in
-from envkit.sources.condarc import note_credentials
-from envkit.workflows.guard import clear_errors
+from envkit.solve.lock import json_lines
+from envkit.solve.project_lock import PlatformLock, ProjectLock, folder_of, project_data
+from envkit.solve.relock import lock_platform, names_in
+from envkit.source.lock_files import lock_named, read_any_lock
+from envkit.source.lock_source import LockSource, Target, read_lock_source
+from envkit.system import files
+from envkit.views.locked import LockResult, summarise
+from envkit.workflows.guard import translate_errors
 
 
-@clear_errors()
+@translate_errors()
 def lock(
     source: StrPath,
     *,
@@ -165,11 +165,11 @@ def _text(
     project: ProjectLock, given: LockSource, path: Path, for_conda_lock: bool, progress: Progress
 ) -> str:
     if for_conda_lock:
-        from envkit.resolve.conda_lock_write import conda_lock_text
+        from envkit.solve.conda_lock_write import conda_lock_text
 
         progress.step("Finding the URL of each file")
         return conda_lock_text(project, None if given.project else given.path, path)
 
-    from envkit.resolve.complete import completed_project
+    from envkit.solve.complete import completed_project
 
     return json_lines(project_data(completed_project(project), folder_of(path))) + "\n"

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from envkit import interrupts
 from envkit.environment.additions import Additions, Origins, UsersPart, users_part
 from envkit.environment.find import StrPath, require_ours
 from envkit.environment.ownership import require_deletable
@@ -19,8 +18,9 @@ from envkit.install.in_use import check_not_in_use
 from envkit.install.transaction import exclusive, unfinished
 from envkit.launchers.entries import remove_launchers
 from envkit.progress import tell
-from envkit.resolve.plan import Plan
-from envkit.workflows.guard import clear_errors
+from envkit.stack.plan import Plan
+from envkit.system import interrupts
+from envkit.workflows.guard import translate_errors
 from envkit.workflows.locate import locate, recover_all
 from envkit.workflows.recovery import is_whole
 
@@ -37,7 +37,7 @@ class Listed:
     plan: Plan | None = None
 
 
-@clear_errors()
+@translate_errors()
 def list_environments() -> list[Listed]:
     """The environments that envkit made."""
     recover_all()
@@ -75,7 +75,7 @@ def remove(
     return removal.prefix if removal else None
 
 
-@clear_errors()
+@translate_errors()
 def remove_environment(
     name: str | None, prefix: StrPath | None, confirm: Callable[[Path, Additions], bool] | None
 ) -> Removal | None:

@@ -18,15 +18,15 @@ from envkit.matrix.result import MatrixInterrupted, MatrixResult, Untested
 from envkit.matrix.select import find_file, parse_level, select
 from envkit.matrix.shards import Job, deal, jobs_for, parse_shard
 from envkit.progress import Progress, tell
-from envkit.resolve.direct import from_option, parse_direct, require_present
-from envkit.resolve.lock_files import lock_named, read_any_lock
-from envkit.resolve.source import read_source
-from envkit.workflows.guard import clear_errors
+from envkit.solve.direct import from_option, parse_direct, require_present
+from envkit.source.lock_files import lock_named, read_any_lock
+from envkit.source.read import read_source
+from envkit.workflows.guard import translate_errors
 from envkit.workflows.matrix_run import Run, why_not_meant
 from envkit.workflows.prepare import choose_stack
 
 
-@clear_errors()
+@translate_errors()
 def run_matrix(
     sources: StrPath | Sequence[StrPath] = (),
     *,
@@ -87,7 +87,7 @@ def run_matrix(
     return result()
 
 
-@clear_errors()
+@translate_errors()
 def matrix_jobs(
     sources: StrPath | Sequence[StrPath] = (),
     *,

@@ -18,7 +18,7 @@ from envkit.matrix.model import Cell, Level, Matrix
 from envkit.matrix.profiles import HOST
 from envkit.matrix.result import unstarted
 from envkit.progress import Progress
-from envkit.ulimits import blamed_on_a_limit
+from envkit.system.ulimits import blamed_on_a_limit
 from envkit.workflows.matrix_work import Work
 from envkit.workflows.prepare import choose_stack, lock_for, plan_for
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from envkit.machine.host import host_system
 from envkit.machine.model import Machine
 from envkit.recipe.model import Advice, StackLimits
-from envkit.resolve.lock import Lock, runs_on
+from envkit.solve.lock import Lock, runs_on
 from envkit.workflows.prepare import Chosen
 
 

@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from envkit import folders
 from envkit.environment.find import StrPath
 from envkit.errors import InputError
 from envkit.install import cache
@@ -27,11 +26,12 @@ from envkit.install.supply import Supply
 from envkit.machine.detect import detect_machine
 from envkit.machine.model import Machine
 from envkit.progress import Progress
-from envkit.resolve.chosen import Chosen
-from envkit.resolve.from_lock import chosen_data
-from envkit.resolve.lock import CondaFile, Lock, PypiFile
-from envkit.resolve.plan import Plan
-from envkit.workflows.guard import clear_errors
+from envkit.solve.chosen import Chosen
+from envkit.solve.lock import CondaFile, Lock, PypiFile
+from envkit.source.from_lock import chosen_data
+from envkit.stack.plan import Plan
+from envkit.system import folders
+from envkit.workflows.guard import translate_errors
 from envkit.workflows.prepare import choose_stack, lock_for, plan_for
 
 F = TypeVar("F", CondaFile, PypiFile)
@@ -46,7 +46,7 @@ class Packed:
     pypi_packages: int
 
 
-@clear_errors()
+@translate_errors()
 def pack(
     source: StrPath,
     *,

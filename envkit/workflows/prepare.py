@@ -14,13 +14,13 @@ from envkit.errors import WorkError
 from envkit.machine.model import Machine
 from envkit.progress import Progress
 from envkit.recipe.model import Packages
-from envkit.resolve.choose import choose
-from envkit.resolve.chosen import Chosen as Chosen
-from envkit.resolve.chosen import Origin as Origin
-from envkit.resolve.lock import Lock, runs_on, shipped_lock
-from envkit.resolve.lock_files import is_shipped, lock_beside, lock_named, read_any_lock
-from envkit.resolve.plan import Plan
-from envkit.resolve.source import read_source
+from envkit.solve.chosen import Chosen as Chosen
+from envkit.solve.chosen import Origin as Origin
+from envkit.solve.lock import Lock, runs_on, shipped_lock
+from envkit.source.lock_files import is_shipped, lock_beside, lock_named, read_any_lock
+from envkit.source.read import read_source
+from envkit.stack.choose import choose
+from envkit.stack.plan import Plan
 
 
 def choose_stack(
@@ -33,14 +33,14 @@ def choose_stack(
 ) -> Chosen:
     """Uses no network. `with_packages` are wheels, project folders or git URLs."""
     if path := lock_named(source):
-        from envkit.resolve.from_lock import from_lock
+        from envkit.source.from_lock import from_lock
 
         chosen = from_lock(read_any_lock(path), path, machine, require_gpu=require_gpu, fresh=fresh)
     else:
         recipe = read_source(source, machine.platform)
         chosen = Chosen(recipe, *choose(recipe, machine, require_gpu=require_gpu))
         if not fresh and not is_shipped(recipe.path) and lock_beside(recipe.path).is_file():
-            from envkit.resolve.from_lock import with_lock_beside
+            from envkit.source.from_lock import with_lock_beside
 
             beside = lock_beside(recipe.path)
             chosen = with_lock_beside(chosen, beside, machine, require_gpu=require_gpu)
@@ -59,8 +59,8 @@ def known_lock(chosen: Chosen, machine: Machine) -> tuple[Lock, Origin] | None:
         return (shipped, "shipped lock") if shipped else None
     lock = chosen.lock
     if chosen.partial or chosen.adds:
-        from envkit.resolve.conda_lock_rows import UNKNOWN
-        from envkit.resolve.solved_cache import cached_at, recall
+        from envkit.solve.conda_lock_rows import UNKNOWN
+        from envkit.solve.solved_cache import cached_at, recall
 
         if completed := recall(cached_at(chosen, kernel=False)):
             lock = completed
@@ -88,7 +88,7 @@ def lock_for(
         return known
 
     from envkit.install.cache_users import using_cache
-    from envkit.resolve.solved_cache import cached_at, recall, remember
+    from envkit.solve.solved_cache import cached_at, recall, remember
 
     cached, origin = cached_at(chosen, kernel=kernel), known[1] if known else chosen.origin
     if not offline:
@@ -113,7 +113,7 @@ def plan_for(chosen: Chosen, lock: Lock, origin: Origin, machine: Machine) -> Pl
         for p in lock.direct
     ]
     if chosen.start and origin == chosen.origin:
-        from envkit.resolve.changes import changes
+        from envkit.solve.changes import changes
 
         own = {project.name for project in lock.direct}
         moved = [str(change) for change in changes(chosen.start, lock) if change.name not in own]
@@ -126,7 +126,7 @@ def plan_for(chosen: Chosen, lock: Lock, origin: Origin, machine: Machine) -> Pl
 
 
 def _with(chosen: Chosen, with_packages: Sequence[str], machine: Machine, fresh: bool) -> Chosen:
-    from envkit.resolve.direct import from_option, parse_direct, require_present
+    from envkit.solve.direct import from_option, parse_direct, require_present
 
     lines = tuple(map(from_option, with_packages))
     for line in lines:
@@ -142,12 +142,12 @@ def _with(chosen: Chosen, with_packages: Sequence[str], machine: Machine, fresh:
 def _solved(
     chosen: Chosen, known: Lock | None, machine: Machine, progress: Progress, kernel: bool
 ) -> Lock:
-    from envkit.resolve.solve import add_pypi, solve
+    from envkit.solve.solve import add_pypi, solve
 
     request, base = chosen.request, chosen.lock or chosen.start or known
     extra = Packages(pypi=chosen.adds + ("ipykernel",) * kernel)
     if base and chosen.partial:
-        from envkit.resolve.complete import complete
+        from envkit.solve.complete import complete
 
         progress.step("Reading the channels' records of the locked packages")
         base = complete(base, provides=kernel or not chosen.lock)
@@ -169,11 +169,11 @@ def _ready(lock: Lock, chosen: Chosen) -> Lock:
     request = chosen.request
     lock = replace(lock, request=lock.request or request.digest)
     if any("://" in channel for channel in request.channels):
-        from envkit.sources.condarc import note_credentials
+        from envkit.net.condarc import note_credentials
 
         note_credentials(request.channels)
     if lock.direct:
-        from envkit.resolve.direct import signed
+        from envkit.solve.direct import signed
 
         lock = replace(lock, direct=signed(lock.direct, request.packages.direct))
     return replace(lock, pip_options=request.packages.pip_options)

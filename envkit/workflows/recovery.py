@@ -10,7 +10,7 @@ from pathlib import Path
 from envkit.environment import journal
 from envkit.errors import EnvkitError, InputError
 from envkit.install.transaction import exclusive, reading, require_finished, unfinished
-from envkit.layout import Layout
+from envkit.system.layout import Layout
 
 
 def is_whole(prefix: Path) -> bool:

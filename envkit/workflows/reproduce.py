@@ -23,11 +23,11 @@ from envkit.machine.detect import detect_machine
 from envkit.progress import Progress
 from envkit.recipe.model import Smoke, Start
 from envkit.repair.copy import Copy, copy_variables, differences, install_pins, plan_copy
-from envkit.report.diagnosis import Diagnosis
-from envkit.resolve.lock import write_lock
-from envkit.resolve.plan import Plan
+from envkit.report import Diagnosis
+from envkit.solve.lock import write_lock
+from envkit.stack.plan import Plan
 from envkit.workflows.doctor import doctor_from, examine
-from envkit.workflows.guard import clear_errors
+from envkit.workflows.guard import translate_errors
 from envkit.workflows.manage import nothing_was_added
 
 
@@ -45,7 +45,7 @@ class Reproduction:
     differences: tuple[str, ...] = ()
 
 
-@clear_errors()
+@translate_errors()
 def create_from(
     report: StrPath,
     *,

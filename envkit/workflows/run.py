@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from envkit import process
 from envkit.activation.launch import under_hooks
 from envkit.environment.find import StrPath, require_environment
 from envkit.errors import InputError
-from envkit.layout import Layout
-from envkit.workflows.guard import clear_errors
+from envkit.system import process
+from envkit.system.layout import Layout
+from envkit.workflows.guard import translate_errors
 from envkit.workflows.locate import locate
 from envkit.workflows.recovery import require_whole
 
 
-@clear_errors()
+@translate_errors()
 def usable_layout(name: str | None, prefix: StrPath | None) -> Layout:
     found = locate(name, prefix)
     require_whole(found)
@@ -22,7 +22,7 @@ def usable_layout(name: str | None, prefix: StrPath | None) -> Layout:
     return Layout(found)
 
 
-@clear_errors()
+@translate_errors()
 def run(command: Sequence[str], name: str | None = None, *, prefix: StrPath | None = None) -> int:
     """Run a command in an environment, on this process's streams, and return its exit code."""
     if isinstance(command, str) or not command:

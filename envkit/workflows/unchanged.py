@@ -13,14 +13,15 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
-from envkit import __version__, files, folders, limits, records
+from envkit import __version__
 from envkit.environment.additions import CACHED
 from envkit.environment.contents import SMALL
 from envkit.environment.record import Environment, record_if_readable, write_record
 from envkit.environment.target import target_of
 from envkit.errors import EnvkitError
-from envkit.layout import Layout
-from envkit.report.record import Report
+from envkit.report import Report
+from envkit.system import files, folders, limits, records
+from envkit.system.layout import Layout
 from envkit.workflows import recovery
 
 VERSION = 2

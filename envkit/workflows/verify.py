@@ -9,10 +9,6 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from envkit import ulimits
-from envkit.checks.outcome import Check
-from envkit.checks.suite import run_checks
-from envkit.checks.throughput import hardware
 from envkit.environment.find import StrPath, find_prefix, require_ours
 from envkit.environment.record import (
     FROM_REPORT,
@@ -24,19 +20,23 @@ from envkit.environment.record import (
 from envkit.environment.speed import Speed, read_speed, write_speed
 from envkit.environment.target import target_of
 from envkit.errors import InputError
+from envkit.faults.application.throughput import hardware
+from envkit.faults.outcome import Check
+from envkit.faults.suite import run_checks
 from envkit.machine.detect import detect_machine
 from envkit.machine.model import Machine
 from envkit.probe.gather import gather_facts
 from envkit.probe.steps import parse_sections
 from envkit.progress import Progress
-from envkit.report.record import Report, features_of
-from envkit.report.terminal import command_line
-from envkit.workflows.guard import clear_errors
+from envkit.report import Report, features_of
+from envkit.system import ulimits
+from envkit.views.terminal import command_line
+from envkit.workflows.guard import translate_errors
 from envkit.workflows.locate import locate
 from envkit.workflows.recovery import steady
 
 
-@clear_errors()
+@translate_errors()
 def verify(
     name: str | None = None,
     *,

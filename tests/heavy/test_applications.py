@@ -5,8 +5,8 @@ import contextlib
 import pytest
 
 from envkit.install import spare_libraries
-from envkit.layout import Layout
 from envkit.recipe.load import load_recipe
+from envkit.system.layout import Layout
 from tests.support.tools import NEED_A_GPU, check_of, failures, need, unproved
 
 pytestmark = pytest.mark.parametrize(

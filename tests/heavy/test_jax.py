@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from envkit import files
+from envkit.system import files
 from tests.support.created import NO_GPU
 from tests.support.tools import (
     NEED_A_GPU,

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from envkit.activation.hooks import write_hooks
 from envkit.activation.shells import CMD, CSH, FISH, POWERSHELL, SH, SHELLS
-from envkit.layout import Layout
 from envkit.probe.inside import xla_flags
+from envkit.system.layout import Layout
 from tests.support.tools import need, run
 
 UNIX = ("bash", "dash", "zsh", "fish", "tcsh", "pwsh")

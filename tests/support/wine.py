@@ -10,15 +10,15 @@ import httpx
 import rattler
 from uv import find_uv_bin
 
-from envkit import files
 from envkit.install.fetch import fetch_wheels
 from envkit.install.packages import install_packages
-from envkit.layout import Layout
+from envkit.net.condarc import read_conda_settings
 from envkit.progress import Progress
 from envkit.recipe.model import Packages
-from envkit.resolve.plan import Request
-from envkit.resolve.solve import solve
-from envkit.sources.condarc import read_conda_settings
+from envkit.solve.solve import solve
+from envkit.stack.plan import Request
+from envkit.system import files
+from envkit.system.layout import Layout
 
 STANDINS = Path(__file__).parents[1] / "standins"
 DISABLED = "mscoree,mshtml,wbemprox,winedbg.exe,winemenubuilder.exe"

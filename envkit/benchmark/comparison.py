@@ -1,0 +1,115 @@
+"""Compare two results of the same workload."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from statistics import median
+from typing import Literal
+
+from envkit.benchmark import stats
+from envkit.benchmark.result import STAGES, BenchResult, Run, Workload
+from envkit.errors import EnvkitError, InputError
+
+# The smallest change in time that counts. A machine drifts between runs that are made apart, which
+# neither run can show.
+MARGIN_INTERLEAVED, MARGIN_APART = 0.05, 0.10
+Pairs = Mapping[str, tuple[str | None, str | None]]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    a: BenchResult
+    b: BenchResult
+    verdict: Literal["slower", "faster", "no difference"]
+    """Of b, against a."""
+    ratio: float
+    """b's time for a batch, over a's."""
+    interval: tuple[float, float]
+    """The ratio's 95% confidence interval."""
+    interleaved: bool
+    stage: str | None
+    """The one that moved most, when there is a difference."""
+    packages: Pairs
+    settings: Pairs
+
+    @property
+    def in_doubt(self) -> bool:
+        """No difference was shown, and yet one of 15% cannot be ruled out."""
+        low, high = self.interval
+        return self.verdict == "no difference" and max(high, 1 / low) > 1.15
+
+
+def require_same_workload(a: Workload, b: Workload) -> None:
+    differing = [key for key, value in a.identity.items() if b.identity[key] != value]
+    if differing:
+        found = {key: f"{a.identity[key]}  against  {b.identity[key]}" for key in differing}
+        raise InputError(
+            f"the workloads differ in {', '.join(differing)}, so there is no ratio",
+            fault="different_workloads",
+            **found,
+            next="measure both with the same --workload, --input-shape and --batch-size",
+        )
+
+
+def compare_results(a: BenchResult, b: BenchResult, *, interleaved: bool = False) -> Comparison:
+    require_same_workload(a.workload, b.workload)
+    first, second = _main_run(a), _main_run(b)
+    change, reach = (
+        _paired(first, second) if interleaved else stats.unpaired(_units(first), _units(second))
+    )
+    margin = MARGIN_INTERLEAVED if interleaved else MARGIN_APART
+    differs = abs(change) > max(reach, math.log1p(margin))
+    moved = {s: (second.stages_ms.get(s, 0) - first.stages_ms.get(s, 0)) * change for s in STAGES}
+    return Comparison(
+        a,
+        b,
+        "no difference" if not differs else "slower" if change > 0 else "faster",
+        math.exp(change),
+        (math.exp(max(change - reach, -50)), math.exp(min(change + reach, 50))),
+        interleaved,
+        max(STAGES, key=moved.__getitem__) if differs else None,
+        _differences(a.environment.packages, b.environment.packages),
+        _differences(_settings(a), _settings(b)),
+    )
+
+
+def _main_run(result: BenchResult) -> Run:
+    run = result.runs[0]
+    if run.status != "passed":
+        summary = (
+            f"the main run of {result.name} {'failed' if run.status == 'failed' else 'was skipped'}"
+        )
+        error = EnvkitError(summary, fault="bench_failed", cause=run.reason, next="cure that first")
+        error.exit_code = 1
+        raise error
+    if sum(map(len, run.rounds_ms)) < 2:
+        raise InputError(
+            f"{result.name} was timed only once", fault="bad_usage", next="measure it again"
+        )
+    return run
+
+
+def _units(run: Run) -> list[float]:
+    """Independent measurements, as logarithms: a process each, or with only one, a round each."""
+    times = run.rounds_ms[0] if len(run.rounds_ms) == 1 else map(median, run.rounds_ms)
+    return [*map(math.log, times)]
+
+
+def _paired(a: Run, b: Run) -> tuple[float, float]:
+    processes = [
+        [math.log(later / earlier) for earlier, later in zip(*pair, strict=True)]
+        for pair in zip(a.rounds_ms, b.rounds_ms, strict=True)
+    ]
+    return stats.paired(processes[0] if len(processes) == 1 else [*map(median, processes)])
+
+
+def _settings(result: BenchResult) -> dict[str, str]:
+    setting = result.environment
+    own = {"device": setting.device, "mode": result.runs[0].mode}
+    return {**own, **setting.hardware, **setting.variables}
+
+
+def _differences(a: Mapping[str, str], b: Mapping[str, str]) -> Pairs:
+    return {key: (a.get(key), b.get(key)) for key in sorted({*a, *b}) if a.get(key) != b.get(key)}

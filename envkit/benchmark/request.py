@@ -1,0 +1,98 @@
+"""What is to be measured."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from envkit.errors import InputError
+from envkit.recipe.table import suggest
+from envkit.system import folders
+
+MODES = ("graph", "eager", "xla")
+WORKLOADS = ("recipe", "mobilenet", "convnet", "sleap")
+DEVICES = ("auto", "cpu", "gpu")
+
+
+@dataclass(frozen=True)
+class Request:
+    """The first batch size, in the first mode, is the main run: the one that is compared."""
+
+    workload: str = "recipe"
+    model: str | None = None
+    input_shapes: tuple[tuple[int, ...], ...] = ()
+    batch_sizes: tuple[int, ...] = ()
+    """With none, the model's own if it has one, and otherwise the usual ones."""
+    modes: tuple[str, ...] = MODES
+    device: str = "auto"
+    seconds: float = 2.0
+    """Of steady work, for each run in each process."""
+    processes: int = 3
+
+
+def make_request(
+    workload: str | os.PathLike[str] | None,
+    input_shapes: Iterable[str | Sequence[int]],
+    batch_sizes: Iterable[str | int],
+    modes: Iterable[str],
+    device: str,
+    seconds: float,
+    processes: int,
+) -> Request:
+    if not 0 < seconds <= 3600 or not 1 <= processes <= 100:
+        advice = "give --seconds above 0 and up to 3600, and --processes from 1 to 100"
+        raise InputError("that cannot be measured", fault="bad_usage", next=advice)
+    named = os.fspath(workload or "recipe")
+    model = None if named.lower() in WORKLOADS else _model_path(named)
+    shapes = tuple(_sizes(shape, "--input-shape") for shape in input_shapes)
+    if shapes and not model:
+        raise InputError(
+            "--input-shape is for your own model", fault="bad_usage", next="leave it out"
+        )
+    sizes = [size for text in batch_sizes for size in _sizes(str(text), "--batch-size")]
+    words = [_one_of(word, MODES, "mode") for text in modes for word in text.split(",")]
+    return Request(
+        "file" if model else named.lower(),
+        model,
+        shapes,
+        tuple(dict.fromkeys(sizes)),
+        tuple(dict.fromkeys(words)) or MODES,
+        _one_of(device, DEVICES, "device"),
+        seconds,
+        processes,
+    )
+
+
+def _one_of(word: str, choices: Sequence[str], what: str) -> str:
+    if word.strip().lower() not in choices:
+        raise InputError(
+            f"{word!r} is not a {what}", fault="bad_usage", next=suggest(word, choices)
+        )
+    return word.strip().lower()
+
+
+def _sizes(given: str | Sequence[int], option: str) -> tuple[int, ...]:
+    words = (
+        re.split(r"[,x\s]+", given.strip("()[], ")) if isinstance(given, str) else map(str, given)
+    )
+    sizes = tuple(int(word) if word.isdecimal() and len(word) < 7 else 0 for word in words)
+    if not all(sizes):
+        advice = "give whole numbers from 1 to 999999, with commas between them"
+        raise InputError(f"{option} cannot be {given!r}", fault="bad_usage", next=advice)
+    return sizes
+
+
+def _model_path(named: str) -> str:
+    path = folders.absolute(named)
+    if path.name.startswith("saved_model.pb") and path.is_file():
+        path = path.parent
+    if path.is_file() or any(path.glob("saved_model.pb*")):
+        # Keras goes by the file's ending, which the target of a link may lack.
+        return os.path.abspath(os.path.expanduser(named)) if path.is_file() else str(path)
+    if (path / "best_model.h5").is_file():  # As SLEAP saves a model.
+        return str(path / "best_model.h5")
+    problem = "holds no model" if path.exists() else "is neither a workload nor a file"
+    advice = f"give one of {', '.join(WORKLOADS)}, a SavedModel's folder, or a .keras or .h5 file"
+    raise InputError(f"{named} {problem}", fault="bad_model", next=advice)

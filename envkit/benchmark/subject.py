@@ -1,0 +1,136 @@
+"""One environment that is being measured, over as many processes as it takes."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timezone
+from statistics import median
+from typing import Any
+
+from envkit.benchmark.failures import refusal, verdict_on
+from envkit.benchmark.request import Request
+from envkit.benchmark.result import BenchResult, Run, Setting, Workload
+from envkit.benchmark.tally import Tally
+from envkit.benchmark.worker import Worker, WorkerError
+from envkit.environment.target import Target
+from envkit.errors import InputError
+from envkit.machine.model import Machine
+
+_USUAL_BATCHES = (8, 1, 32)
+
+
+class Subject:
+    def __init__(self, target: Target, request: Request, *, main_only: bool = False) -> None:
+        self.target, self.request, self._main_only = target, request, main_only
+        self.tallies: list[Tally] = []
+        self._worker: Worker | None = None
+        self._prepared: list[Tally] = []
+        self._about: dict[str, Any] = {}
+        self._startups: list[dict[str, float]] = []
+        self._peak, self._checked_against = 0, ""
+
+    def start(self) -> None:
+        """Begin a new process."""
+        self.close()
+        request, self._worker = self.request, Worker(self.target)
+        try:
+            python = self._worker.launch()
+            self._about = self._worker.ask(
+                "start",
+                workload=request.workload,
+                model=request.model,
+                shapes=request.input_shapes,
+                device=request.device,
+            )
+        except WorkerError as error:
+            raise refusal(error, self.target, request) from None
+        self._startups.append({"python": python, **self._about["startup"]})
+        self.tallies = self.tallies or [*self._plan()]
+
+    def close(self) -> None:
+        if self._worker:
+            self._worker.close()
+        self._worker, self._prepared = None, []
+
+    def prepare(self, tally: Tally) -> None:
+        if tally.status == "passed" and not any(tally is done for done in self._prepared):
+            with self._surviving(tally) as worker:
+                tally.begin_process(worker.ask("prepare", mode=tally.mode, batch=tally.batch))
+                self._prepared.append(tally)
+
+    def measure(self, tally: Tally, seconds: float) -> None:
+        self.prepare(tally)
+        if tally.status == "passed":
+            with self._surviving(tally) as worker:
+                answer = worker.ask("measure", mode=tally.mode, batch=tally.batch, seconds=seconds)
+                tally.add(answer)
+                self._peak = max(self._peak, answer["host_peak"])
+                self._checked_against = answer["checked_against"]
+
+    @contextlib.contextmanager
+    def _surviving(self, tally: Tally) -> Iterator[Worker]:
+        if not self._worker:
+            self.start()
+        assert self._worker
+        try:
+            yield self._worker
+        except WorkerError as error:
+            tally.status, tally.reason = verdict_on(error, tally.mode)
+            if error.kind is None:
+                self.close()
+
+    def _plan(self) -> Iterator[Tally]:
+        own, asked = self._about["batch"], self.request.batch_sizes
+        if own and asked and asked != (own,):
+            raise InputError(
+                f"{self.request.model} takes batches of {own} alone",
+                fault="bad_model",
+                next="leave out --batch-size",
+            )
+        sizes, modes = asked or ((own,) if own else _USUAL_BATCHES), self.request.modes
+        for batch in sizes[: 1 if self._main_only else None]:
+            for mode in modes[: 1 if self._main_only else None]:
+                if mode == "eager" and not self._about["has_eager"]:
+                    yield Tally(mode, batch, "skipped", "a SavedModel holds only a graph")
+                else:
+                    yield Tally(mode, batch)
+
+    @property
+    def workload(self) -> Workload:
+        return Workload(**self._about["workload"], batch=self.tallies[0].batch)
+
+    def result(self, machine: Machine) -> BenchResult:
+        about, runs = self._about, tuple(tally.run() for tally in self.tallies)
+        hardware = {"system": machine.system, "cpu": machine.cpu, "cores": about["cores"]}
+        hardware |= {"gpu": about["gpu"], "driver": about["gpu"] and machine.driver}
+        known = {key: str(value) for key, value in hardware.items() if value}
+        notes = [*_on_compiling(runs)]
+        if machine.visible_gpus and not about["gpu"] and self.request.device == "auto":
+            notes.append(
+                "This machine has a GPU that TensorFlow does not use: run `envkit doctor`."
+            )
+        return BenchResult(
+            self.target.name,
+            str(self.target.prefix),
+            datetime.now(timezone.utc).isoformat(timespec="seconds"),
+            self.request,
+            self.workload,
+            Setting(about["device"], known, about["settings"], about["packages"]),
+            {key: round(median(s[key] for s in self._startups), 3) for key in self._startups[0]},
+            round(self._peak / 2**20, 1) or None,
+            self._checked_against,
+            runs,
+            tuple(notes),
+        )
+
+
+def _on_compiling(runs: Sequence[Run]) -> Iterator[str]:
+    """Say where a more compiled mode is slower, going by the process in which all took turns."""
+    times = {(r.mode, r.batch): median(r.rounds_ms[0]) for r in runs if r.status == "passed"}
+    for (mode, batch), time in sorted(times.items(), key=lambda item: item[0][1]):
+        plainer = {"xla": ("eager", "graph"), "graph": ("eager",)}.get(mode, ())
+        best, other = min(((times.get((m, batch), time), m) for m in plainer), default=(time, ""))
+        if time > 1.1 * best:
+            how = f"{mode} takes {time / best:.1f}x as long as {other}"
+            yield f"Compiling is slower at batch {batch}: {how}."

@@ -1,0 +1,126 @@
+"""The results of `create`, `verify` and `doctor`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from envkit.environment.additions import Additions
+from envkit.faults.outcome import Check, Finding
+from envkit.faults.suite import run_checks
+from envkit.machine.model import Machine
+from envkit.probe.facts import SWITCHED_OFF, Facts
+from envkit.stack.plan import Plan
+
+
+@dataclass(frozen=True)
+class Download:
+    bytes: int
+    """With an empty cache."""
+    conda_packages: int
+    pypi_packages: int
+    source: Literal["shipped lock", "fresh solve", "lock file", "pack"]
+    unknown_sizes: int = 0
+    """The packages that `bytes` leaves out, because neither the lock nor the index has a size."""
+
+
+@dataclass(frozen=True)
+class Features:
+    """None where it was not found out."""
+
+    onednn: bool | None = None
+    channels_first: bool | None = None
+
+
+@dataclass(frozen=True)
+class Seconds:
+    install: float
+    verify: float
+
+
+def features_of(facts: Facts) -> Features:
+    trials = facts.get("channels_first")
+    works = all(trial["problem"] is None for trial in trials) if trials else None
+    return Features(facts.onednn, works)
+
+
+@dataclass(frozen=True)
+class Report:
+    status: Literal["planned", "passed", "failed"]
+    name: str
+    prefix: Path
+    plan: Plan
+    machine: Machine
+    checks: tuple[Check, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    gpu_proved: bool = False
+    not_proved: tuple[str, ...] = ()
+    download: Download | None = None
+    replaces: Additions | None = None
+    """What the user added or changed in the environment that is there; None if there is none."""
+    rolled_back: bool = False
+    start: tuple[str, ...] = ()
+    """The command that starts the application."""
+    launchers: tuple[Path, ...] = ()
+    """Jupyter kernels and menu entries that were written."""
+    features: Features = Features()
+    switched_off: tuple[str, ...] = ()
+    """The sections of checks that were left out."""
+    seconds: Seconds | None = None
+    """Of a create that installed."""
+    unchanged_since: str | None = None
+    """Set when a create had nothing to do: the checks are those of that time."""
+    carried: tuple[str, ...] = ()
+    """The user's files that were moved from the earlier environment into this one."""
+    saved_in: tuple[Path, ...] = ()
+    """The folders that now hold the user's files for which there was no place."""
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "passed"
+
+
+@dataclass(frozen=True)
+class Fix:
+    description: str
+    verdict: str
+    """kept, unproved, rolled back or not applied; or undone."""
+    reason: str = ""
+    faults: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    facts: Facts
+    checks: tuple[Check, ...]
+    findings: tuple[Finding, ...]
+    fixes: tuple[Fix, ...] = ()
+
+    @property
+    def passed(self) -> bool:
+        return all(check.status != "failed" for check in self.checks)
+
+    @property
+    def gpu_proved(self) -> bool:
+        return self.passed and any((c.id, c.status) == ("jit_gpu", "passed") for c in self.checks)
+
+    @property
+    def sections(self) -> Mapping[str, float | None]:
+        """Seconds in each; None for one that was switched off."""
+        times: dict[str, float | None] = {}
+        parts = [(fact.section or "basics", fact) for fact in self.facts.activated.values()]
+        parts += [
+            ("unactivated", f) for f in self.facts.unactivated.values() if self.facts.target.plan
+        ]
+        for section, fact in parts:
+            if fact.skipped == SWITCHED_OFF:
+                times.setdefault(section, None)
+            else:
+                times[section] = round((times.get(section) or 0) + fact.seconds, 3)
+        return times
+
+
+def diagnosis_of(facts: Facts) -> Diagnosis:
+    return Diagnosis(facts, *run_checks(facts))

@@ -1,1 +1,0 @@
-"""The record of a create or a verify, and its views."""

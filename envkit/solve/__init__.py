@@ -1,0 +1,1 @@
+"""Solve conda and PyPI packages, and keep the answer in a lock."""

@@ -1,0 +1,123 @@
+"""Solve a request: conda first, then PyPI around what conda installs."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from packaging.version import Version
+
+from envkit.errors import NoStackError
+from envkit.net.indexes import read_indexes
+from envkit.progress import Progress
+from envkit.solve.lock import CondaFile, Lock
+from envkit.solve.solve_conda import solve_conda
+from envkit.solve.solve_conda import virtual_packages as virtual_packages
+from envkit.solve.solve_direct import pin_direct
+from envkit.solve.solve_pypi import Clash, PypiSolve, solve_pypi
+from envkit.solve.uv_solver import UvSolver
+from envkit.stack.plan import Request
+
+# Where the machine's is not known: RHEL 8's, the oldest still common on clusters.
+ASSUMED_GLIBC = "2.28"
+_ROUNDS = 4
+
+
+def solve(
+    request: Request,
+    glibc: str | None,
+    progress: Progress,
+    *,
+    keep: Lock | None = None,
+    update: Collection[str] = (),
+    conda_is_settled: bool = False,
+) -> Lock:
+    """What is in `keep` moves only where it must, apart from the packages named in `update`.
+
+    `conda_is_settled` says that the conda half of `keep` already answers the request.
+    """
+    glibc = (glibc or ASSUMED_GLIBC) if request.platform.startswith("linux") else None
+    keep = keep or Lock(request.platform, "", glibc, (), ())
+    conda = keep.conda
+    if not conda_is_settled:
+        progress.step("Solving conda packages")
+        conda = solve_conda(request, glibc, keep.conda, update)
+    lock = Lock(request.platform, request.digest, glibc, conda, ())
+    if not request.packages.pypi and not request.packages.direct:
+        return lock
+    progress.step("Solving PyPI packages")
+    indexes = read_indexes(request.packages.pip_options)
+    solver = UvSolver(request.platform, _python(conda), glibc, indexes)
+    direct = pin_direct(request.packages.direct, solver, keep.direct, update)
+    projects = tuple(pin.project for pin in direct)
+    pypi = PypiSolve(request.packages, solver, {}, direct, keep.pypi)
+    limits: list[str] = []
+    clashes: list[Clash] = []
+    while True:
+        # A direct project replaces conda's package of its name as it does PyPI's.
+        left = tuple(f for f in conda if not any(p.name in f.provides for p in projects))
+        solver = replace(solver, python=_python(conda))
+        pypi = replace(pypi, solver=solver, fixed=_provided(left))
+        try:
+            return replace(lock, conda=left, pypi=pypi.solve(update), direct=projects)
+        except Clash as clash:
+            clashes.append(clash)
+        try:
+            more = _limits_for_conda(pypi, clashes[-1], left) if len(clashes) <= _ROUNDS else []
+            if more:
+                progress.step(f"Solving conda packages again, with {', '.join(more)} for PyPI's")
+                conda = solve_conda(request, glibc, conda if keep.conda else (), (), limits + more)
+                limits += more
+                continue
+        except NoStackError as error:
+            if error.fault != "unsolvable":  # Such as a package that cannot be built.
+                raise
+        raise clashes[0]
+
+
+def add_pypi(lock: Lock, request: Request, progress: Progress) -> Lock:
+    """Add a request's PyPI packages to a lock, moving nothing that is in it."""
+    progress.step("Solving PyPI packages")
+    fixed = _provided(lock.conda) | {f.name: f.version for f in lock.pip_packages}
+    added = solve_pypi(request, _python(lock.conda), lock.glibc, fixed)
+    return replace(lock, pypi=tuple(sorted(lock.pypi + added, key=lambda file: file.name)))
+
+
+def _limits_for_conda(pypi: PypiSolve, clash: Clash, conda: Sequence[CondaFile]) -> list[str]:
+    """conda chose without knowing PyPI's needs. Ask uv which versions it would have taken."""
+    fixed = dict(pypi.fixed)
+    while held := fixed.keys() & clash.held:
+        fixed = {name: version for name, version in fixed.items() if name not in held}
+        try:
+            taken = {f.name: Version(f.version) for f in replace(pypi, fixed=fixed).solve()}
+        except Clash as again:
+            clash = again
+            continue
+        return [
+            f"{file.name} {'<=' if taken[name] < Version(version) else '>'}"
+            + (taken[name].public if taken[name] < Version(version) else file.version)
+            for file in conda
+            for name, version in file.provides.items()
+            if name in taken and taken[name] != Version(version)
+            if _is_in_the_way(pypi, fixed, name)
+        ]
+    return []
+
+
+def _is_in_the_way(pypi: PypiSolve, others: dict[str, str], name: str) -> bool:
+    """uv's explanation also mentions packages that are innocent, and those must not move."""
+    if len(pypi.fixed) == len(others) + 1:
+        return True
+    try:
+        replace(pypi, fixed=others | {name: pypi.fixed[name]}).solve()
+    except Clash:
+        return True
+    return False
+
+
+def _python(conda: Sequence[CondaFile]) -> str:
+    return next(file.version for file in conda if file.name == "python")
+
+
+def _provided(conda: Sequence[CondaFile]) -> dict[str, str]:
+    return {name: version for file in conda for name, version in file.provides.items()}

@@ -1,0 +1,1 @@
+"""Read whatever the user names: one reader for each kind of input."""

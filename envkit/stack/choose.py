@@ -1,0 +1,137 @@
+"""Choose the device and the stack."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NoReturn
+
+from envkit.errors import InputError, NoStackError
+from envkit.machine.model import ALL_PLATFORMS, MACOS, Machine
+from envkit.recipe.model import Packages, Recipe
+from envkit.stack.alternatives import with_alternatives
+from envkit.stack.candidates import cpu_candidates, gpu_candidates, pick_python
+from envkit.stack.fit import Fit
+from envkit.stack.plan import Plan, Request
+from envkit.stack.reasons import reasons_for, warnings_for
+
+Choice = tuple[Plan, Request]
+
+
+def choose(recipe: Recipe, machine: Machine, *, require_gpu: bool = False) -> Choice:
+    try:
+        return _choose(recipe, machine, require_gpu)
+    except NoStackError as refusal:
+        raise with_alternatives(
+            refusal, recipe, lambda other: _choose(other, machine, False)
+        ) from None
+
+
+def _choose(recipe: Recipe, machine: Machine, require_gpu: bool) -> Choice:
+    if machine.platform not in recipe.platforms:
+        _refuse_platform(recipe, machine)
+    if recipe.device == "cpu" and require_gpu:
+        raise InputError(
+            f"{recipe.name} runs on the CPU alone, so --require-gpu can never pass",
+            fault="bad_usage",
+            next="leave the option out, or take a GPU recipe from `envkit recipes`",
+        )
+    if not recipe.stack.framework:
+        return _python_alone(recipe, machine)
+    if recipe.device != "auto":
+        return _stack(recipe, machine, recipe.device, "the recipe asks for it")
+    if require_gpu:
+        return _stack(recipe, machine, "gpu", "--require-gpu asks for it")
+    if absence := _why_no_gpu(machine):
+        return _stack(recipe, machine, "cpu", absence)
+    try:
+        return _stack(recipe, machine, "gpu", "the machine has an NVIDIA GPU that fits")
+    except NoStackError as obstacle:
+        found, needs = obstacle.details["found"], obstacle.details["needs"]
+        plan, request = _stack(recipe, machine, "cpu", f"found {found}; a GPU build needs {needs}")
+        cure = obstacle.details["next"].splitlines()[0]
+        advice = "" if cure.startswith(("envkit create", "set device")) else f" For it, {cure}"
+        return replace(plan, warnings=(f"The GPU will not be used.{advice}",)), request
+
+
+def _refuse_platform(recipe: Recipe, machine: Machine) -> NoReturn:
+    if recipe.device == "gpu" and recipe.stack.framework and machine.platform in ALL_PLATFORMS:
+        Fit(gpu_candidates(recipe), recipe, machine)  # The framework's own reason says more.
+    raise NoStackError(
+        f"{recipe.name} has no build for {machine.platform}",
+        fault="platform_unsupported",
+        cause=recipe.advice.other_platforms,
+        needs=" or ".join(recipe.platforms),
+        next="use such a machine, or see its plan with --platform and --dry-run",
+    )
+
+
+def _why_no_gpu(machine: Machine) -> str:
+    if machine.platform in MACOS:
+        return "there is no CUDA for macOS"
+    if machine.described:
+        return "" if machine.gpus or machine.driver else "no GPU was described"
+    if machine.visible_gpus:
+        return ""
+    if machine.gpus:
+        return "CUDA_VISIBLE_DEVICES hides every GPU"
+    return machine.driver_problem or "this machine has no NVIDIA GPU"
+
+
+def _stack(recipe: Recipe, machine: Machine, device: str, why: str) -> Choice:
+    fit = Fit((gpu_candidates if device == "gpu" else cpu_candidates)(recipe), recipe, machine)
+    chosen = fit.left[0]
+    framework, release, toolkit = chosen.framework, chosen.release, chosen.toolkit
+    reasons = (f"{device.upper()} build: {why}", *reasons_for(fit, recipe, machine))
+    version: dict[str, Any] = {framework.name: release.version}
+    plan = Plan(device, machine.platform, chosen.python, reasons=reasons, **version)
+    packages = framework.packages(release, machine.platform, gpu=bool(toolkit))
+    if toolkit:
+        packages += toolkit.packages[machine.platform]
+        plan = replace(
+            plan,
+            cuda=toolkit.cuda,
+            cudnn=toolkit.cudnn,
+            ptxas=toolkit.ptxas,
+            libraries=toolkit.libraries[machine.platform],
+            warnings=tuple(warnings_for(chosen, machine)),
+        )
+    return plan, _request(recipe, plan, packages)
+
+
+def _python_alone(recipe: Recipe, machine: Machine) -> Choice:
+    python = pick_python(recipe.stack.python, [f"3.{minor}" for minor in range(7, 16)])
+    if not python:
+        raise NoStackError(
+            f"{recipe.name} asks for a Python that envkit cannot check",
+            fault="no_stack",
+            found=f"stack.python {recipe.stack.python}",
+            needs="3.7 to 3.15",
+            next=f"change it in {recipe.path}",
+        )
+    reasons = (
+        "No framework is chosen or proved: the packages are installed as they are listed",
+        f"Python {python}: the recipe allows {recipe.stack.python or 'any'}",
+    )
+    plan = Plan("cpu", machine.platform, python, reasons=reasons)
+    # The solver then offers the packages that need a GPU's driver.
+    cuda = re.search(r"\d+(\.\d+)?", recipe.stack.cuda)
+    return plan, replace(_request(recipe, plan, Packages()), cuda=cuda[0] if cuda else None)
+
+
+def _request(recipe: Recipe, plan: Plan, stack: Packages) -> Request:
+    series = f"=={plan.python}.*"
+    limits = dict.fromkeys(filter(None, [series, *recipe.stack.python.split(",")]))
+    python = "python " + ",".join(s.removeprefix("==") if s.endswith("*") else s for s in limits)
+    # With pip inside, a later `pip install` cannot reach another Python's.
+    packages = Packages(conda=(python, "pip")) + stack + recipe.packages_for(plan.platform)
+    channels = tuple(_channel(channel, recipe.path.parent) for channel in recipe.channels)
+    return Request(plan.platform, plan.python, channels, packages, plan.cuda)
+
+
+def _channel(channel: str, beside: Path) -> str:
+    if channel.startswith((".", "~")) or os.path.isabs(channel):
+        return (beside / os.path.expanduser(channel)).resolve().as_uri()
+    return channel.rstrip("/")

@@ -1,0 +1,180 @@
+"""Narrow the candidates to those that fit a machine, or say what is in the way."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from envkit.errors import NoStackError
+from envkit.machine.advice import driver_advice
+from envkit.machine.model import MACOS, Gpu, Machine, numbers
+from envkit.recipe.model import Recipe
+from envkit.stack.candidates import Candidate
+from envkit.stack.tables import architecture_of, covers, toolkits
+from envkit.system import folders
+
+
+def driver_at_least(driver: str, needed: str) -> bool:
+    """A bare branch, such as '525', stands for its newest release."""
+    have = numbers(driver)
+    return have[0] >= numbers(needed)[0] if len(have) == 1 else have >= numbers(needed)
+
+
+class Fit:
+    """The surviving candidates, best first, and what ruled out the better ones."""
+
+    def __init__(self, candidates: list[Candidate], recipe: Recipe, machine: Machine) -> None:
+        self.left = candidates
+        self.limits: list[str] = []
+        self._recipe = recipe
+        self._machine = machine
+        self._framework = candidates[0].framework
+        self._macos()
+        self._avx()
+        self._glibc()
+        if self.left[0].toolkit:
+            self._platform()
+            for gpu in machine.visible_gpus:
+                self._capability(gpu)
+            self._driver()
+
+    def _keep(self, test: Callable[[Candidate], bool], limit: str) -> bool:
+        """Apply a test. When nothing passes, the list stays, to explain the refusal from."""
+        passing = [candidate for candidate in self.left if test(candidate)]
+        if passing:
+            if passing[0] is not self.left[0]:
+                self.limits.append(limit)
+            self.left = passing
+        return bool(passing)
+
+    def _refuse(self, what: str, fault: str, found: str, needs: str, *steps: str) -> NoStackError:
+        return NoStackError(
+            f"{self._recipe.name} has no build that runs on {what}",
+            fault=fault,
+            found=found,
+            needs=needs,
+            next="\nor ".join(step for step in steps if step),
+        )
+
+    def _on_cpu(self) -> str:
+        if cpu_recipe := self._recipe.advice.cpu_recipe:
+            return f"envkit create {cpu_recipe}"
+        if self._recipe.path.parent.parent == folders.recipes_dir():
+            lines = [f'extends = "{self._recipe.name}"', 'device = "cpu"']
+            if self._machine.platform not in self._recipe.platforms:
+                lines.append(f'platforms = ["{self._machine.platform}"]')
+            return f"for the CPU, create from a TOML file with these lines: {'; '.join(lines)}"
+        return self._recipe.advice.on_cpu or f'set device = "cpu" in {self._recipe.path}'
+
+    def _macos(self) -> None:
+        platform = self._machine.platform
+        if platform not in MACOS:
+            return
+        if self.left[0].toolkit:
+            found, needs = "macOS, for which there is no CUDA", "Linux or Windows"
+            raise self._refuse("a Mac's GPU", "platform_unsupported", found, needs, self._on_cpu())
+        if not self._keep(lambda c: platform in c.release.macos, platform):
+            *_, oldest = offered = [r for r in self._framework.releases if platform in r.macos]
+            raise self._refuse(
+                platform,
+                "platform_unsupported",
+                f"{self.left[0].series}, which has no wheel for it",
+                f"{self._framework.title} {oldest.series} to {offered[0].series}",
+                "use Linux or Windows",
+                f"allow such a release in {self._recipe.path}",
+            )
+
+    def _avx(self) -> None:
+        if self._machine.avx is False and self._framework.avx:
+            raise self._refuse(
+                "this CPU",
+                "cpu_lacks_avx",
+                f"{self._machine.cpu or 'a CPU'}, without AVX",
+                f"AVX ({self._framework.avx})",
+                "use another machine",
+                "in a virtual machine, pass the host's CPU type through",
+            )
+
+    def _glibc(self) -> None:
+        glibc = self._machine.glibc
+        if glibc and not self._keep(lambda c: numbers(c.glibc) <= numbers(glibc), f"glibc {glibc}"):
+            raise self._refuse(
+                "this Linux",
+                "glibc_too_old",
+                "a C library other than glibc" if glibc == "0" else f"glibc {glibc}",
+                f"glibc {min((c.glibc for c in self.left), key=numbers)} or newer",
+                "use a newer distribution, or a container that has one",
+            )
+
+    def _platform(self) -> None:
+        platform = self._machine.platform
+        wsl = "run envkit inside WSL 2"
+        if not self._keep(lambda c: platform in c.release.gpu, "native Windows"):
+            raise self._refuse(
+                "a GPU under native Windows",
+                "windows_native_no_gpu",
+                f"{self.left[-1].series} or newer",
+                self._framework.windows,
+                wsl,
+                self._on_cpu(),
+            )
+        if not self._keep(lambda c: bool(c.toolkit and platform in c.toolkit.packages), platform):
+            offered = [t.cuda for t in toolkits() if platform in t.packages]
+            raise self._refuse(
+                f"a GPU under {platform}",
+                "no_stack",
+                f"{self.left[0].series}, which the recipe ties to another CUDA",
+                f"CUDA {' or '.join(offered)}",
+                wsl,
+                self._on_cpu(),
+            )
+
+    def _capability(self, gpu: Gpu) -> None:
+        capability = gpu.compute_capability
+        if self._keep(
+            lambda c: covers(c.capabilities, capability), f"compute capability {capability}"
+        ):
+            return
+        oldest = min(self.left, key=lambda c: numbers(c.capabilities[0]))
+        newest = max(self.left, key=lambda c: numbers(c.capabilities[1]))
+        too_old = numbers(capability) < numbers(oldest.capabilities[0])
+        best = oldest if too_old else newest
+        assert best.toolkit
+        limit = (
+            f"{best.capabilities[0]} or newer" if too_old else f"{best.capabilities[1]} or older"
+        )
+        parts = f"{best.series}, CUDA {best.toolkit.cuda}"
+        others = [g.uuid for g in self._machine.visible_gpus if g is not gpu and g.uuid]
+        raise self._refuse(
+            "this GPU",
+            "gpu_arch_unsupported",
+            str(gpu),
+            f"{limit} ({parts}, cuDNN {best.toolkit.cudnn})",
+            f"hide it with CUDA_VISIBLE_DEVICES={','.join(others)}" if others else "",
+            "" if too_old else self._recipe.advice.gpu_too_new,
+            self._on_cpu(),
+        )
+
+    def _driver(self) -> None:
+        machine, driver = self._machine, self._machine.driver
+        if driver is None:
+            return
+        first = [architecture_of(g.compute_capability).first_driver for g in machine.visible_gpus]
+
+        def needed(candidate: Candidate) -> str:
+            # A driver that knows a GPU too new for the kernels is also new enough for the PTX.
+            assert candidate.toolkit
+            return max([candidate.toolkit.drivers(machine)[0], *map(str, first)], key=numbers)
+
+        if not self._keep(lambda c: driver_at_least(driver, needed(c)), f"driver {driver}"):
+            best = min(self.left, key=lambda c: numbers(needed(c)))
+            assert best.toolkit
+            by_gpu = needed(best) != best.toolkit.drivers(machine)[0]
+            why = "the first that knows this GPU" if by_gpu else f"CUDA {best.toolkit.cuda}"
+            raise self._refuse(
+                "this driver",
+                "driver_too_old",
+                f"driver {driver}",
+                f"{needed(best)} or newer ({why})",
+                driver_advice(machine, needed(best)),
+                self._on_cpu(),
+            )

@@ -1,0 +1,167 @@
+"""The compatibility tables in data/, as records. The files explain their own columns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from envkit.machine.model import PLATFORMS, Machine, numbers
+from envkit.recipe.model import Packages
+from envkit.system import files
+
+Support = Literal["native", "ptx", "unsupported"]
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    cuda: str
+    cudnn: str
+    ptxas: str | None
+    capabilities: tuple[str, str]
+    driver: Mapping[str, str]
+    minimum_driver: Mapping[str, str]
+    glibc: str
+    packages: Mapping[str, Packages]
+    libraries: Mapping[str, tuple[str, ...]]
+    source: str
+
+    def drivers(self, machine: Machine) -> tuple[str, str]:
+        """The oldest driver that runs this toolkit, and the one that came with it."""
+        system = "windows" if machine.has_windows_driver else "linux"
+        return self.minimum_driver[system], self.driver[system]
+
+
+@dataclass(frozen=True)
+class Release:
+    version: str
+    python: tuple[str, ...]
+    cuda: str
+    cudnn: str
+    kernels: tuple[str, ...]
+    glibc: str
+    gpu: tuple[str, ...]
+    source: str
+    ptx: str | None = None
+    macos: tuple[str, ...] = ()
+    first: str = ""
+    newest_cuda: str | None = None
+    newest_gpu: str = ""
+    libraries: tuple[str, ...] = ()
+    pins: tuple[str, ...] = ()
+    from_source: tuple[str, ...] = ()
+
+    @property
+    def series(self) -> str:
+        return ".".join(self.version.split(".")[:2])
+
+    def support(self, capability: str) -> Support:
+        if any(same_major_at_least(capability, kernel) for kernel in self.kernels):
+            return "native"
+        return "ptx" if self.ptx and numbers(capability) >= numbers(self.ptx) else "unsupported"
+
+    def runs_on(self, toolkit: Toolkit) -> bool:
+        return (
+            same_major_at_least(toolkit.cuda, self.cuda)
+            and same_major_at_least(toolkit.cudnn, self.cudnn)
+            and numbers(toolkit.cuda) <= numbers(self.newest_cuda or toolkit.cuda)
+        )
+
+
+@dataclass(frozen=True)
+class Architecture:
+    name: str
+    capability: str
+    source: str
+    first_driver: int = 0
+    last_driver: int | None = None
+
+
+def covers(capabilities: tuple[str, str], capability: str) -> bool:
+    oldest, newest = capabilities
+    return numbers(oldest) <= numbers(capability) <= numbers(newest)
+
+
+def same_major_at_least(version: str, floor: str) -> bool:
+    return numbers(version)[0] == numbers(floor)[0] and numbers(version) >= numbers(floor)
+
+
+@cache
+def toolkits() -> tuple[Toolkit, ...]:
+    """Newest first."""
+    data = read_table("cuda")
+    found = []
+    for row in map(dict, reversed(data["toolkit"])):
+        packages = {p: Packages(**files.frozen(row.pop(p))) for p in PLATFORMS if p in row}
+        groups = [data["libraries"][name] for name in row.pop("libraries")]
+        libraries = {p: tuple(name for group in groups for name in group[p]) for p in packages}
+        found.append(Toolkit(**files.frozen(row), packages=packages, libraries=libraries))
+    return tuple(found)
+
+
+def bundled_toolkit(release: Release) -> Toolkit:
+    """The CUDA that a release's own wheel asks for."""
+    groups = [read_table("cuda")["libraries"][name] for name in release.libraries]
+    drivers = _oldest_drivers()[str(numbers(release.cuda)[0])]
+    return Toolkit(
+        release.cuda,
+        release.cudnn,
+        ptxas=None,
+        capabilities=(release.kernels[0], release.newest_gpu),
+        driver=drivers,
+        minimum_driver=drivers,
+        glibc=release.glibc,
+        packages=dict.fromkeys(release.gpu, Packages()),
+        libraries={p: tuple(name for group in groups for name in group[p]) for p in release.gpu},
+        source=release.source,
+    )
+
+
+@cache
+def architectures() -> tuple[Architecture, ...]:
+    """Newest first."""
+    return tuple(Architecture(**row) for row in reversed(read_table("gpus")["architecture"]))
+
+
+def first_drivers(machine: Machine) -> dict[str, str]:
+    """The oldest driver for each CUDA: by major version, and before 11 by minor."""
+    system = "windows" if machine.has_windows_driver else "linux"
+    return {cuda: row[system] for cuda, row in _oldest_drivers().items()}
+
+
+def _oldest_drivers() -> dict[str, Mapping[str, str]]:
+    known = {str(numbers(t.cuda)[0]): t.minimum_driver for t in toolkits()}
+    return {**read_table("cuda")["other_drivers"], **known}
+
+
+def with_cudnn_parts(libraries: Iterable[str]) -> tuple[str, ...]:
+    """Add the libraries that cuDNN itself loads."""
+    found = [*libraries]
+    for name, group in read_table("cuda")["libraries"].items():
+        for names in group.values():
+            if name.startswith("cudnn") and not set(found).isdisjoint(names):
+                found += [part for part in names if "cudnn_" in part]
+    return tuple(dict.fromkeys(found))
+
+
+def nvidia_wheels(toolkit: Toolkit, platform: str) -> dict[str, str]:
+    """A toolkit's parts as requirements for PyPI, by names such as 'cudnn' and 'cuda-nvcc'."""
+    pins = [pin for packages in toolkit.packages.values() for pin in packages.pypi]
+    pins += [
+        *toolkit.packages.get(platform, Packages()).pypi,
+        *read_table("cuda")["repair"].get(platform, ()),
+    ]
+    ending = f"-cu{numbers(toolkit.cuda)[0]}=="
+    return {pin.partition(ending)[0].removeprefix("nvidia-"): pin for pin in pins if ending in pin}
+
+
+def architecture_of(capability: str) -> Architecture:
+    known = (a for a in architectures() if numbers(capability) >= numbers(a.capability))
+    return next(known, architectures()[-1])
+
+
+@cache
+def read_table(name: str) -> dict[str, Any]:
+    return files.parse_toml(files.read_text(Path(__file__).parent / "data" / f"{name}.toml"))

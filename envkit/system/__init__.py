@@ -1,0 +1,1 @@
+"""Files, processes, locks and signals: what envkit needs of the operating system."""

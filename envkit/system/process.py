@@ -1,0 +1,145 @@
+"""The one place that starts child processes."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from envkit.system import interrupts, lifeline
+
+Command = Sequence[str | Path]
+
+
+@dataclass(frozen=True)
+class Finished:
+    code: int | None
+    """None when the process ran out of time."""
+    stdout: bytes
+    stderr: bytes
+
+    @property
+    def output(self) -> str:
+        return self.stdout.decode(errors="replace")
+
+    @property
+    def errors(self) -> str:
+        return self.stderr.decode(errors="replace").strip()
+
+    @property
+    def ending(self) -> str:
+        if self.code is None:
+            return "ran out of time"
+        if self.code < 0:
+            with contextlib.suppress(ValueError):
+                return f"was killed by {signal.Signals(-self.code).name}"
+        return f"exited with code {self.code:#x}" if self.code > 255 else f"exited with {self.code}"
+
+
+def own_module(name: str) -> list[str]:
+    """Run one of envkit's modules in envkit's Python, whatever the current folder holds."""
+    start = (
+        "import sys; sys.path[:] = [p for p in sys.path if p] + [sys.argv.pop(1)]; "
+        "import envkit.system.own_python as own; own.ignore_pythonpath(); "
+        f"import {name} as m; m.main()"
+    )
+    isolated = ["-I"] if sys.flags.isolated else []
+    return [sys.executable, *isolated, "-c", start, str(Path(__file__).parents[2])]
+
+
+def without_python_variables(env: Mapping[str, str]) -> dict[str, str]:
+    """For an installer, whose builds and scripts must use their own Python's packages alone."""
+    return {name: value for name, value in env.items() if name not in ("PYTHONPATH", "PYTHONHOME")}
+
+
+@contextlib.contextmanager
+def started(command: Command, **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+    """Start a process, and end it and its children when the block is left."""
+    with contextlib.ExitStack() as pipes, contextlib.ExitStack() as stack:
+        with interrupts.deferred():  # Between its start and the next line, it would be lost.
+            child = stack.enter_context(lifeline.tied(command, **options))
+            pipes.callback(_close_pipes, child)
+        yield child
+
+
+@contextlib.contextmanager
+def worker(module: str, log: IO[bytes], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+    """Start one of envkit's modules that runs rattler, with pipes to talk to it.
+
+    When one of rattler's threads panics, as under a low `ulimit`, its job never ends. The worker
+    is then killed, so that its log is read and reported.
+    """
+    pipes, over = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}, threading.Event()
+
+    def watch(child: subprocess.Popen[bytes]) -> None:
+        if sys.platform == "win32":
+            return
+        while not over.wait(1):
+            with contextlib.suppress(OSError, ValueError):  # `tail` would move the child's place.
+                start = max(0, os.fstat(log.fileno()).st_size - 20_000)
+                if b" panicked at " in os.pread(log.fileno(), 20_000, start):
+                    child.terminate()
+
+    with started(own_module(module), stderr=log, **pipes, **options) as child:
+        try:
+            threading.Thread(target=watch, args=[child], daemon=True).start()
+            yield child
+        finally:
+            over.set()
+
+
+def run(
+    command: Command,
+    *,
+    timeout: float,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+) -> Finished:
+    # Files, not pipes: a grandchild that keeps a pipe open would outlast the timeout.
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        streams = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err}
+        with started(command, env=env, cwd=cwd, **streams) as child:
+            try:
+                code = child.wait(timeout)
+            except subprocess.TimeoutExpired:
+                code = None
+        return Finished(code, tail(out), tail(err))
+
+
+def attached(command: Command, env: Mapping[str, str]) -> int:
+    """Run a command on this process's own streams."""
+    return subprocess.call(command, env=env)
+
+
+def in_front(command: Command, env: Mapping[str, str]) -> int:
+    """Wait for a command that shares the terminal. Ctrl-C reaches it, and is its business."""
+    signal.signal(signal.SIGINT, lambda *_: None)
+    return attached(command, env)
+
+
+def hand_over(command: Sequence[str], env: Mapping[str, str]) -> int:
+    """Become the command, so that signals, the terminal and the exit code are its own."""
+    sys.stdout.flush()
+    if sys.platform == "win32":
+        return in_front(command, env)  # Windows has no exec.
+    else:
+        interrupts.become(command, env)
+
+
+def tail(file: IO[bytes], limit: int = 1 << 20) -> bytes:
+    file.seek(max(0, file.seek(0, os.SEEK_END) - limit))
+    return file.read()
+
+
+def _close_pipes(child: subprocess.Popen[bytes]) -> None:
+    for pipe in filter(None, (child.stdin, child.stdout)):
+        with contextlib.suppress(OSError):
+            pipe.close()

@@ -1,0 +1,135 @@
+"""A benchmark and a comparison, as rows and sentences that the terminal and the page share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import asdict
+
+import click
+
+from envkit.benchmark.comparison import Comparison, Pairs
+from envkit.benchmark.result import STAGES, BenchResult, Run, result_fields
+from envkit.views.as_json import document
+from envkit.views.terminal import printable, table
+
+RUNS = ("Mode", "Batch", "Frames/s", "Model alone", "Median ms", "p95 ms", "Spread", "First call s")
+STAGE_COLUMNS = ("Mode", "Batch", *(f"{stage} ms" for stage in STAGES))
+
+
+def figure(value: float | None) -> str:
+    """Three significant digits, with no exponent."""
+    if value is None:
+        return ""
+    return (
+        f"{value:,.{0 if value >= 99.95 else 1 if value >= 9.995 else 2 if value >= 0.1 else 3}f}"
+    )
+
+
+def timed(result: BenchResult) -> list[Run]:
+    return sorted((run for run in result.runs if run.status == "passed"), key=lambda run: run.batch)
+
+
+def about(result: BenchResult) -> Iterator[tuple[str, str]]:
+    workload, setting = result.workload, result.environment
+    yield (
+        "workload",
+        f"{workload.name} in {workload.precision}; input {workload.input}; {workload.weights}",
+    )
+    yield (
+        "device",
+        f"{setting.device}; " + ", ".join(f"{k} {v}" for k, v in setting.hardware.items()),
+    )
+    labels = {"python": "Python", "import": "import TensorFlow", "model": "load the model"}
+    yield (
+        "start-up",
+        ", ".join(f"{labels.get(k, k)} {figure(v)} s" for k, v in result.startup_seconds.items()),
+    )
+    peaks = [
+        (result.peak_memory_mb, "RAM"),
+        (max(r.gpu_peak_mb or 0 for r in result.runs), "GPU memory"),
+    ]
+    if any(peak for peak, _ in peaks):
+        yield "peak", ", ".join(f"{figure(peak)} MiB of {what}" for peak, what in peaks if peak)
+    if result.checked_against:
+        yield "outputs", f"checked against {result.checked_against}"
+
+
+def run_rows(result: BenchResult) -> list[list[str]]:
+    def row(r: Run) -> list[str]:
+        times = (r.frames_per_second, r.inference_frames_per_second, r.median_ms, r.p95_ms)
+        return [
+            r.mode,
+            str(r.batch),
+            *map(figure, times),
+            f"{r.spread:.0%}",
+            figure(r.first_call_seconds),
+        ]
+
+    return [*map(row, timed(result))]
+
+
+def stage_rows(result: BenchResult) -> list[list[str]]:
+    return [
+        [r.mode, str(r.batch), *(figure(r.stages_ms[s]) for s in STAGES)] for r in timed(result)
+    ]
+
+
+def remarks(result: BenchResult) -> Iterator[str]:
+    for run in result.runs:
+        if run.status != "passed":
+            yield f"{run.status}: {run.mode}, batch {run.batch}: {run.reason}"
+    yield from result.notes
+
+
+def bench_lines(result: BenchResult) -> Iterator[str]:
+    yield click.style(printable(f"Benchmark of {result.name}"), bold=True)
+    yield from (printable(f"  {label:<9} {text}") for label, text in about(result))
+    if timed(result):
+        yield from (
+            "",
+            *table(RUNS, run_rows(result)),
+            "",
+            *table(STAGE_COLUMNS, stage_rows(result)),
+        )
+    yield ""
+    yield from map(printable, remarks(result))
+
+
+def comparison_json(comparison: Comparison, *, failed: bool) -> str:
+    sides = {"a": result_fields(comparison.a), "b": result_fields(comparison.b)}
+    return document(status="failed" if failed else "passed", **asdict(comparison) | sides)
+
+
+def comparison_lines(comparison: Comparison) -> Iterator[str]:
+    a, b, (low, high) = comparison.a, comparison.b, comparison.interval
+    first, second = a.runs[0], b.runs[0]
+    how = "run in turns" if comparison.interleaved else "run at different times"
+    yield printable(
+        f"A is {a.name} and B is {b.name}: {a.workload.name}, batch {first.batch}, {how}\n"
+    )
+    rows = [(f"{s} ms", first.stages_ms.get(s), second.stages_ms.get(s)) for s in STAGES]
+    rows += [("a whole batch ms", first.median_ms, second.median_ms)]
+    rows += [("frames/s", first.frames_per_second, second.frames_per_second)]
+    rows += [("first call s", first.first_call_seconds, second.first_call_seconds)]
+    yield from table(("", "A", "B"), [(label, figure(x), figure(y)) for label, x, y in rows])
+    yield from _differing("Settings", comparison.settings)
+    yield from _differing("Packages", comparison.packages)
+    ratio = f"B takes {comparison.ratio:.2f}x as long as A (95% interval {low:.2f} to {high:.2f})"
+    verdict = "no difference" if comparison.stage is None else f"B is {comparison.verdict}"
+    yield f"\n{click.style(f'Result: {verdict}.', bold=True)} {ratio}."
+    if comparison.stage:
+        yield f"The stage that moved most: {comparison.stage}."
+    elif comparison.in_doubt:
+        yield "The timings are too noisy to rule out 15%: use an idle machine, or more --processes."
+    if not comparison.interleaved:
+        yield "The machine may have drifted between the runs. Comparing environments is more exact."
+
+
+def _differing(title: str, pairs: Pairs) -> Iterator[str]:
+    if not pairs:
+        yield f"\n{title}: the same"
+        return
+    yield ""
+    yield from table(
+        (title, "A", "B"), [(key, a or "-", b or "-") for key, (a, b) in pairs.items()]
+    )

@@ -1,0 +1,101 @@
+"""The facts that support asks for first, as titled tables of text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from envkit.probe.facts import Facts
+from envkit.report import features_of
+
+Rows = list[tuple[str, str]]
+
+
+def tables(facts: Facts) -> dict[str, Rows]:
+    found = {
+        "System": [*_system(facts)],
+        "TensorFlow": [*_tensorflow(facts)],
+        "CUDA": [*_cuda(facts)],
+        "Variables": [*(facts.get("variables") or {}).items()],
+        "Hooks": [*(facts.get("hooks") or {}).items()],
+        "Packages": [*_packages(facts)],
+    }
+    return {
+        title: [(key, str(value)) for key, value in rows] for title, rows in found.items() if rows
+    }
+
+
+def _system(facts: Facts) -> Iterator[tuple[str, str]]:
+    machine, target = facts.machine, facts.target
+    extras = [f"glibc {machine.glibc}" if machine.glibc else "", "WSL" if machine.wsl else ""]
+    yield "OS", ", ".join(filter(None, [machine.system, machine.platform, *extras]))
+    yield "CPU", f"{machine.cpu}; AVX: {_answer(machine.avx)}"
+    yield "RAM", f"{machine.memory_mb / 1024:.1f} GiB" if machine.memory_mb else "unknown"
+    supports = f", for CUDA up to {machine.driver_cuda}" if machine.driver_cuda else ""
+    yield (
+        "Driver",
+        f"{machine.driver}{supports}" if machine.driver else machine.driver_problem or "none",
+    )
+    for number, gpu in enumerate(machine.gpus):
+        yield f"GPU {number}", f"{gpu}{' (hidden)' if gpu.hidden else ''}"
+    yield (
+        "Environment",
+        f"{target.prefix} ({target.kind}, {'active' if target.active else 'not active'})",
+    )
+    yield "Shell", target.shell
+    yield "Python", (facts.get("python") or {}).get("version", "does not start")
+
+
+def _tensorflow(facts: Facts) -> Iterator[tuple[str, str]]:
+    build, loaded = facts.get("build"), facts.get("tensorflow") or {}
+    if build:
+        yield "Version", build["version"]
+        yield "Folder", build["package"]
+        yield "Built for CUDA", build["cuda"] or "no"
+        yield (
+            "Built for cuDNN",
+            build["cudnn"] or loaded.get("build", {}).get("cudnn_version", "unknown"),
+        )
+        yield "Compiler", loaded.get("compiler", "unknown")
+        ran = any(not trial["problem"] for trial in (facts.get("jit_cpu") or [])[-1:])
+        yield "XLA", _answer(ran or loaded.get("xla"))
+        features = features_of(facts)
+        yield "oneDNN (MKL)", _answer(features.onednn)
+        yield "Channels-first", _answer(features.channels_first)
+
+
+def _cuda(facts: Facts) -> Iterator[tuple[str, str]]:
+    if xla := facts.get("xla"):
+        yield "libdevice", xla["libdevice"]["path"] or "not found"
+        yield (
+            "ptxas",
+            f"{xla['ptxas']['version']}, {xla['ptxas']['path']}"
+            if xla["ptxas"]["path"]
+            else "not found",
+        )
+    if libraries := facts.get("libraries"):
+        for name, found in {
+            **libraries["found"],
+            "the driver's library": libraries["driver"],
+        }.items():
+            yield (
+                name,
+                "does not load"
+                if "error" in found
+                else f"{found['version'] or 'loads'}, {found['path']}",
+            )
+    else:
+        for name, at in (facts.get("library_files") or {}).items():
+            yield name, at["found"] or at["inside"] or "not found"
+
+
+def _packages(facts: Facts) -> Iterator[tuple[str, str]]:
+    found = facts.get("packages") or {"python": [], "conda": []}
+    for package in found["python"]:
+        if "conda" not in package:
+            yield package["name"], f"{package['version']} ({package.get('folder', 'pip')})"
+    for package in found["conda"]:
+        yield package["name"], f"{package['version']} {package['build']} ({package['channel']})"
+
+
+def _answer(value: bool | None) -> str:
+    return "unknown" if value is None else "yes" if value else "no"

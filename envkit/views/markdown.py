@@ -1,0 +1,60 @@
+"""A report for a GitHub issue. All that comes from the user's machine stands in code blocks."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+import click
+
+from envkit.report import Diagnosis
+from envkit.views import inventory
+from envkit.views.doctor_text import check_lines, verdict
+from envkit.views.stored import embedded
+from envkit.views.terminal import finding_lines, printable
+
+LIMIT = 65_536 - 4_000
+"""GitHub's limit for an issue, less room for the user's own words."""
+
+
+def report_markdown(diagnosis: Diagnosis) -> str:
+    tables = {title: _rows(rows) for title, rows in inventory.tables(diagnosis.facts).items()}
+    findings = [*finding_lines(diagnosis.findings, diagnosis.checks)][1:] or ["None."]
+    parts = [
+        f"## envkit report\n\n{verdict(diagnosis)}\n",
+        f"### Findings\n\n{_block(findings, 20_000)}",
+    ]
+    parts += [
+        f"### {t}\n\n{_block(tables.pop(t), 4_000)}"
+        for t in ("System", "TensorFlow")
+        if t in tables
+    ]
+    folded = {"Checks": [*check_lines(diagnosis)], **tables}
+    for number, (title, lines) in enumerate(folded.items(), 1):
+        room = LIMIT - sum(map(len, parts)) - 1_000 - 2_000 * (len(folded) - number)
+        parts.append(_folded(title, _block(lines, room)))
+    data = _folded(
+        "Data for <code>envkit doctor --from</code>", _block([embedded(diagnosis)], 1 << 30)
+    )
+    fits = sum(map(len, parts)) + len(data) + len(parts) < LIMIT
+    return "\n".join(
+        [*parts, data if fits else "For `envkit doctor --from`, attach the JSON report too.\n"]
+    )
+
+
+def _rows(rows: inventory.Rows) -> list[str]:
+    width = min(28, max(len(key) for key, _ in rows))
+    return [f"{key}\n{text}" if "\n" in text else f"{key:<{width}}  {text}" for key, text in rows]
+
+
+def _folded(title: str, body: str) -> str:
+    return f"<details><summary>{title}</summary>\n\n{body}\n</details>\n"
+
+
+def _block(lines: Iterable[str], room: int) -> str:
+    text = printable(click.unstyle("\n".join(lines)))
+    text = re.sub(r"`{20,}", "`" * 20, text)
+    if len(text) > room:
+        text = text[: max(room, 0)] + "\n[cut to fit: the JSON report has the rest]"
+    fence = "`" * max(3, *(len(run) + 1 for run in ["", *re.findall(r"`+", text)]))
+    return f"{fence}text\n{text}\n{fence}\n"

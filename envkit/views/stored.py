@@ -1,0 +1,96 @@
+"""A diagnosis as JSON, and back from any of the three forms of a report."""
+
+from __future__ import annotations
+
+import html
+import json
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from envkit.errors import InputError
+from envkit.probe.facts import Facts
+from envkit.report import Diagnosis, diagnosis_of, features_of
+from envkit.system import files, limits, records
+from envkit.views import inventory
+
+VERSION = 1
+KIND = "report"
+
+
+def diagnosis_fields(diagnosis: Diagnosis) -> dict[str, Any]:
+    facts, target = diagnosis.facts, diagnosis.facts.target
+    return {
+        "status": "passed" if diagnosis.passed else "failed",
+        "gpu_proved": diagnosis.gpu_proved,
+        "name": target.name,
+        "prefix": str(target.prefix),
+        "environment": {"kind": target.kind, "active": target.active, "shell": target.shell},
+        "plan": asdict(target.plan) if target.plan else None,
+        "machine": asdict(facts.machine),
+        "features": asdict(features_of(facts)),
+        "sections": diagnosis.sections,
+        "checks": [*map(asdict, diagnosis.checks)],
+        "findings": [
+            asdict(f) | {"evidence": evidence_of(diagnosis, f.check)} for f in diagnosis.findings
+        ],
+        "fixes": [*map(asdict, diagnosis.fixes)],
+    }
+
+
+def evidence_of(diagnosis: Diagnosis, check: str) -> tuple[str, ...]:
+    return next(found.evidence for found in diagnosis.checks if found.id == check)
+
+
+def facts_data(facts: Facts) -> dict[str, Any]:
+    """Plain data, without the keys of a step that are at their defaults."""
+    data: dict[str, Any] = json.loads(json.dumps(asdict(facts), default=str))
+    for steps in (data["activated"], data["unactivated"]):
+        for name, fact in steps.items():
+            fact["seconds"] = round(fact["seconds"], 3)
+            steps[name] = {key: value for key, value in fact.items() if value is not None}
+    return data
+
+
+def report_json(diagnosis: Diagnosis) -> str:
+    tables = inventory.tables(diagnosis.facts)
+    fields = diagnosis_fields(diagnosis) | {
+        "inventory": tables,
+        "facts": facts_data(diagnosis.facts),
+    }
+    return json.dumps({"version": VERSION, "kind": KIND, **fields}, indent=1) + "\n"
+
+
+def embedded(diagnosis: Diagnosis) -> str:
+    """The facts alone, on one line, for a page to carry."""
+    data = {"version": VERSION, "kind": KIND, "facts": facts_data(diagnosis.facts)}
+    return json.dumps(data, separators=(",", ":")).replace("`", "\\u0060")
+
+
+def read_report(path: Path) -> Diagnosis:
+    advice = "ask for the file that `envkit report` writes"
+    if not path.is_file():
+        raise InputError(f"{path} is not a file", fault="bad_report", next=advice)
+    text = limits.read_text(path, limits.REPORT).strip()
+    if not text.startswith("{"):
+        is_page = text.lower().startswith("<!doctype")
+        text = html.unescape(text) if is_page else text
+        if not (start := re.search(r'\{\s*"version":\s*\d+,\s*"kind":\s*"report"', text)):
+            raise InputError(
+                f"{path} does not hold a report's data",
+                fault="bad_report",
+                next=f"{advice}, as JSON",
+            )
+        text = text[start.start() :]
+    limits.check_json_depth(text, path, limits.REPORT)
+    data = files.parse_versioned(text, path, VERSION, advice=advice, whole=False)
+    if data.get("kind") != KIND:
+        raise InputError(f"{path} is not a report", fault="bad_report", next=advice)
+    try:
+        diagnosis = diagnosis_of(records.build(Facts, data["facts"]))
+        inventory.tables(diagnosis.facts)
+    except (ValueError, LookupError, TypeError, AttributeError, StopIteration) as error:
+        # The values of the steps are free-form, so damage to one shows only as it is used.
+        raise files.damaged(path, error, advice) from None
+    return diagnosis

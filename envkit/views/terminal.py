@@ -1,0 +1,139 @@
+"""The terminal views. Lines are never wrapped or cut, so a pasted log keeps whole paths."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import subprocess
+from collections.abc import Iterator, Sequence
+
+import click
+
+from envkit.environment.additions import Additions
+from envkit.faults.outcome import Check, Finding
+from envkit.machine.model import Machine
+from envkit.progress import condensed
+from envkit.progress import printable as printable
+from envkit.report import Download, Report
+
+_COLOURS = {"passed": "green", "warned": "yellow", "failed": "red", "skipped": "cyan"}
+_COLOURS |= {"error": "red", "warning": "yellow", "info": "cyan"}
+REPLACED = "Added ones are carried over, and changed ones are moved to a folder beside it"
+
+
+def command_line(words: Sequence[str]) -> str:
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def size(count: int) -> str:
+    return f"{count / 1e9:.2f} GB" if count >= 1e9 else f"{count / 1e6:.1f} MB"
+
+
+def plan_lines(report: Report) -> Iterator[str]:
+    yield click.style(f"Plan for {report.name}", bold=True)
+    yield f"  prefix    {report.prefix}"
+    yield printable(f"  machine   {machine_words(report.machine)}")
+    if download := report.download:
+        counts = f"{download.conda_packages} conda and {download.pypi_packages} PyPI packages"
+        yield f"  download  {_amount(download)}: {counts}, from a {download.source}"
+    if report.plan.cuda:
+        yield "  licence   CUDA and cuDNN come under NVIDIA's terms: https://docs.nvidia.com/cuda/eula"
+    for reason in report.plan.reasons:
+        yield printable(f"  - {reason}")
+    for warning in report.plan.warnings:
+        yield f"  {click.style('warning:', fg='yellow')} {printable(warning)}"
+    if report.replaces is not None:
+        yield "This replaces the environment that is there, once the new one has passed."
+        yield from addition_lines(report.replaces, REPLACED)
+
+
+def _amount(download: Download) -> str:
+    if not download.unknown_sizes:
+        return size(download.bytes)
+    if download.bytes < 100_000:
+        return "size unknown"
+    packages = f"{download.unknown_sizes} package{'s' * (download.unknown_sizes > 1)}"
+    return f"{size(download.bytes)}, and {packages} of unknown size"
+
+
+def addition_lines(additions: Additions, fate_of_files: str) -> Iterator[str]:
+    lists = {
+        "These packages were added to it, and will be lost:": additions.packages,
+        f"These files were added or changed. {fate_of_files}:": additions.files,
+    }
+    for heading, names in lists.items():
+        if names:
+            yield click.style(heading, fg="yellow")
+            yield from (printable(f"  {name}") for name in condensed(names))
+
+
+def result_lines(report: Report) -> Iterator[str]:
+    yield click.style(f"Checks of {report.name}", bold=True)
+    yield from map(check_line, report.checks)
+    yield from finding_lines(report.findings, report.checks)
+    yield ""
+    if report.carried:
+        yield "These files of yours were carried into the new environment:"
+        yield from (printable(f"  {name}") for name in condensed(report.carried))
+    yield from (
+        f"Files of yours that could not stay in place are in {folder}" for folder in report.saved_in
+    )
+    yield from _verdict(report)
+
+
+def check_line(check: Check) -> str:
+    status = click.style(f"{check.status:<8}", fg=_COLOURS[check.status])
+    return f"  {status} {check.id:<15} {printable(check.summary)}"
+
+
+def finding_lines(
+    findings: Sequence[Finding], checks: Sequence[Check], *, cures: bool = True
+) -> Iterator[str]:
+    evidence = {check.id: check.evidence for check in checks}
+    for finding in findings:
+        label = click.style(finding.severity, fg=_COLOURS[finding.severity])
+        yield from ("", f"{label}: {printable(finding.summary)} [{finding.fault}]")
+        if finding.severity != "info":
+            yield from (printable(f"          {line}") for line in evidence[finding.check][-8:])
+        if cures:
+            yield printable(f"  next    {finding.fix}")
+
+
+def _verdict(report: Report) -> Iterator[str]:
+    if not report.passed:
+        yield click.style(f"{report.name} failed its checks.", fg="red", bold=True)
+        if report.rolled_back:
+            yield "The earlier environment is back in place, as it was."
+        elif report.download:
+            yield f"It stays in {report.prefix}, marked as failed, so that you can look into it."
+        return
+    if report.switched_off:
+        yield f"No check failed. Switched off, and so not proved: {', '.join(report.switched_off)}."
+        return
+    if report.unchanged_since:
+        yield f"Nothing to do: no file has changed since these checks, of {report.unchanged_since}."
+        yield "--force builds it anew, and --fresh looks for newer packages."
+    where = "on the GPU" if report.gpu_proved else "on the CPU"
+    yield click.style(f"{report.name} works {where}.", fg="green", bold=True)
+    yield from (f"Not yet proved: {gap}" for gap in report.not_proved)
+    yield from (f"Wrote {path}" for path in report.launchers)
+    yield printable(f"Start it with: {command_line(report.start)}")
+
+
+def machine_words(machine: Machine) -> str:
+    parts = [
+        machine.platform + (" (described)" if machine.described else ""),
+        machine.system + (" under WSL" if machine.wsl else ""),
+        f"glibc {machine.glibc}" if machine.glibc else "",
+        "AVX" if machine.avx else "",
+        f"driver {machine.driver}" if machine.driver else "",
+        f"{len(machine.gpus)} NVIDIA GPU(s)" if machine.gpus else "no NVIDIA GPU found",
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    for row in (header, *rows):
+        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        yield click.style(printable(line.rstrip()), bold=row is header)
