@@ -64,8 +64,6 @@ class Smoke:
     workload: str = "none"
     imports: tuple[str, ...] = ()
     commands: tuple[tuple[str, ...], ...] = ()
-    script: str = ""
-    """The recipe's own proof, as a path from the folder that holds the smoke files."""
 
 
 @dataclass(frozen=True)

@@ -41,11 +41,6 @@ class Layout(NamedTuple):  # No dataclass: importing those would slow every `env
         return self.prefix / "etc" / "envkit"
 
     @property
-    def smoke_files(self) -> Path:
-        """The copies of the recipe's smoke script and of the files that go with it."""
-        return self.own_files / "smoke"
-
-    @property
     def journals(self) -> Path:
         return self.prefix / ".envkit-fixes"
 
