@@ -26,6 +26,7 @@ from tests.support.tools import (
     faults,
     late_hook,
     need,
+    problems,
     run,
     statuses,
     unproved,
@@ -220,7 +221,7 @@ def test_doctor_cures_an_environment_that_leaves_onednn_to_the_processor(prefix,
         assert faults(envkit_json("doctor", "-p", prefix, "--quick")) == ["onednn_fault"]
         options = ["--fix", "-y", "--skip=files,toolchain,application,unactivated"]
         report = envkit_json("doctor", "-p", prefix, *options, env=NO_GPU | {name: 1})
-        assert ([fix["verdict"] for fix in report["fixes"]], report["findings"]) == (["kept"], [])
+        assert ([fix["verdict"] for fix in report["fixes"]], problems(report)) == (["kept"], [])
         script = f"import os; print(os.environ['{name}'])"
         assert run("env", "-i", prefix / "bin/python", "-c", script).stdout == "0\n"
         envkit("doctor", "-p", prefix, "--undo", "-y")
