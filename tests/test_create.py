@@ -44,6 +44,17 @@ def test_a_new_application_is_one_toml_file(recipe):
     assert (Path.home() / ".conda/environments.txt").read_text() == ""
 
 
+def test_an_environments_own_lock_brings_its_recipe(recipe, tmp_path):
+    source = recipe(APP + '[files.linux-64]\n"etc/app.ini" = "on"')
+    first = envkit_json("create", source, "-y")
+    source.unlink()
+    sent = shutil.copy(Path(first["prefix"], "etc/envkit/lock.json"), tmp_path / "sent.json")
+    second = envkit_json("create", sent, "-n", "copy", "-y")
+    assert (statuses(second), second["start"][-2:]) == (statuses(first), ["greet", "two words"])
+    assert Path(second["prefix"], "etc/app.ini").read_text() == "on"
+    assert envkit("run", "copy", "--", "printenv", "MODELS").stdout.startswith(second["prefix"])
+
+
 def test_run_passes_on_arguments_input_and_exit_code(recipe):
     envkit("create", recipe(), "-y")
     words = ["a b", "$HOME", "*", "'\"", "--", "-n", ""]

@@ -1,6 +1,7 @@
 """A lock from a stranger is read whole or refused by name. It never steers a path or a tool."""
 
 import json
+from dataclasses import replace
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 
 from envkit import EnvkitError, InputError
 from envkit.machine.model import Machine
-from envkit.solve.lock import json_lines, lock_data, parse_lock
+from envkit.solve.lock import json_lines, lock_data, parse_lock, read_lock
 from envkit.solve.project_lock import folder_of, project_data
 from envkit.source.lock_files import read_any_lock
 from envkit.workflows.prepare import choose_stack, known_lock
@@ -95,9 +96,20 @@ def test_a_damaged_lock_is_refused_or_harmless(tmp_path_factory, name, data):
         ('"name": "iniconfig"', '"name": "App"', "app is locked twice"),
         ('"name": "python"', '"name": "pypy"', "locks no Python"),
         ("1f" * 20, "main", "url cannot be"),
-        ('"MODE"', '"A;B"', "under variables"),
-        ('"variables"', '"files": {"../x": ""}, "variables"', "under files"),
-        ('["iniconfig"]', '["--index-url=x"]', "under packages"),
+        ('"MODE"', '"A;B"', "variables.A;B is not a variable's name"),
+        ('"MODE"', '"LD_LIBRARY_PATH"', "is set by activation"),
+        ('"MODE"', '"IFS+"', "is not a variable that can be added to"),
+        ('"MODE"', '"XLA_FLAGS+"', "add_to.XLA_FLAGS cannot be"),
+        ('"device": "cpu", "channels"', '"device": "gpu", "channels"', "needs TensorFlow, JAX"),
+        ('"variables"', '"floors": {"cpu": -1}, "variables"', "must be a number, 0 or more"),
+        ('"variables"', '"smoke": {"workload": "sleap"}, "variables"', "smoke.workload needs"),
+        ('["iniconfig"]', '["tensorflow"]', "packages.pypi cannot be"),
+        (
+            '"variables"',
+            '"files": {"../x": ""}, "variables"',
+            "is not a path inside the environment",
+        ),
+        ('["iniconfig"]', '["--index-url=x"]', "packages.pypi cannot be"),
         ('"version": 1', '"version": 2', "upgrade envkit"),
     ],
 )
@@ -121,3 +133,18 @@ def test_the_stored_samples_open_whole():
     assert second.stacks[0].lock.direct == first.stacks[0].lock.direct
     sums = [[file.sha256 for file in part.stacks[0].lock.downloads] for part in (first, second)]
     assert sums[0] == sums[1]
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("recipes/*/locks/*.json")), ids=lambda p: p.stem)
+def test_a_shipped_lock_brings_its_recipe(path):
+    name, _, platform = path.stem.rpartition(".")
+    by_lock, by_name = (choose_stack(source, Machine(platform)) for source in (path, name))
+    assert replace(by_lock.recipe, path=by_name.recipe.path) == by_name.recipe
+    assert (by_lock.plan, by_lock.lock) == (by_name.plan, read_lock(path))
+
+
+def test_a_lock_with_no_recipe_says_what_is_left_out(tmp_path):
+    stored = json.loads((STORED / "lock.json").read_text())
+    (tmp_path / "lock.json").write_text(json.dumps(stored | {"request": "0" * 64}))
+    warnings = choose_stack(tmp_path / "lock.json", Machine("linux-64")).plan.warnings
+    assert "checks, variables, files and start command are left out" in warnings[-1]

@@ -99,6 +99,11 @@ def test_only_a_pack_is_overwritten(recipe, tmp_path):
     assert source.read_text().startswith("version")
 
 
+def test_a_pack_with_no_kernel_says_how_to_get_one(packed):
+    said = envkit("create", packed, "--kernel", "-y", code=3).stderr
+    assert "envkit pack --kernel" in said and "--offline" not in said
+
+
 def test_damage_and_misuse_are_named(packed, tmp_path):
     data, copy = packed.read_bytes(), tmp_path / "copy.pack"
     middle = data.index(b"plain.py") + 4

@@ -6,6 +6,7 @@ import sys
 import pytest
 from markdown_it import MarkdownIt
 
+from envkit import doctor_from, write_report
 from envkit.views.markdown import LIMIT
 from tests.support.browser import HOSTILE, Page
 from tests.support.guides import pip
@@ -140,3 +141,10 @@ def test_create_from_a_report_reproduces_the_fault(lab, tmp_path):
     assert "Descriptors cannot" in run(copy / "bin/python", "-c", "import tensorflow").stderr
     assert "envkit doctor" in envkit("verify", "-p", copy, code=2).stderr
     envkit("remove", "-p", copy, "-y")
+
+
+@pytest.mark.parametrize("name", ["report.json", "report.md", "report.html"])
+def test_create_points_from_a_report_to_the_option_that_takes_one(name, tmp_path):
+    write_report(doctor_from(STORED), tmp_path / name)
+    said = envkit("create", name, code=2, cwd=tmp_path).stderr
+    assert f"envkit create --from {name}" in said and "damaged" not in said

@@ -6,7 +6,7 @@ import pytest
 from envkit import Gpu, Machine, NoStackError, shipped_recipes
 from envkit.machine.model import numbers
 from envkit.recipe.load import load_recipe
-from envkit.recipe.model import FRAMEWORKS, Recipe, StackLimits
+from envkit.recipe.model import FRAMEWORKS, Advice, Recipe, StackLimits
 from envkit.solve.lock import shipped_lock
 from envkit.solve.solve_pypi import OPENCVS
 from envkit.stack.choose import choose
@@ -181,3 +181,10 @@ def test_bad_options_exit_2_with_json(options):
 
 def test_a_cpu_recipe_cannot_require_a_gpu():
     assert "never pass" in envkit("create", "sleap-cpu", "--require-gpu", code=2).stderr
+
+
+@pytest.mark.parametrize("advice", [Advice(), Advice(on_cpu="ask"), Advice(cpu_recipe="sleap-cpu")])
+def test_the_way_to_the_cpu_is_never_offered_as_a_way_to_the_gpu(advice):
+    recipe = Recipe("app", Path("app.toml"), device="auto", stack=StackLimits(tensorflow=""))
+    chosen, _ = choose(replace(recipe, advice=advice), machine("3.0"))
+    assert chosen.warnings == ("The GPU will not be used.",)

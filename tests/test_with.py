@@ -74,6 +74,9 @@ def test_git_is_pinned_to_a_commit(publish, recipe, tmp_path):
     create(recipe(), prefix=prefix, with_packages=[url.format("rc1")])
     [stored] = json.loads((prefix / "etc/envkit/lock.json").read_text())["direct"]
     assert stored["url"].endswith(first) and value(prefix, "mine.N") == "1"
+    wheel = channel.wheel(tmp_path, "other", "1", {"other.py": ""})
+    create(prefix / "etc/envkit/lock.json", prefix=tmp_path / "copy", with_packages=[str(wheel)])
+    assert value(tmp_path / "copy", "mine.N") == "1"
     with pytest.raises(InputError, match="no branch, tag or commit rc9"):
         create(recipe(), dry_run=True, with_packages=[url.format("rc9")])
 

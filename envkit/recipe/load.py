@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -67,13 +66,7 @@ def _read(path: Path, children: tuple[Path, ...], platform: str) -> Recipe:
         if len(children) > limits.DEPTH:
             raise limits.RECIPE.too_deep(children[0])
         base = _read(parent, children, platform)
-    added = overlays.additions(top.table("add_to"))
-    top.data.pop("add_to", None)
-    recipe = build_recipe(top, base)
-    for key in added:
-        if key.removesuffix(overlays.ADDED) in recipe.variables:
-            raise top.error(f"add_to.{key[:-1]}", "is also under [variables]", "keep one of them")
-    return replace(recipe, variables={**recipe.variables, **added})
+    return build_recipe(top, base)
 
 
 def _parse(path: Path) -> dict[str, object]:

@@ -1,12 +1,16 @@
-"""Turn a recipe's TOML tables into its record. docs/recipes.md describes each key."""
+"""Turn a recipe's TOML tables into its record, and back. docs/recipes.md describes each key.
+
+These are the rules for every recipe, whether it comes from TOML, an environment file or a lock.
+"""
 
 from __future__ import annotations
 
 import re
-from dataclasses import replace
+from dataclasses import asdict, replace
+from typing import Any
 
 from envkit.machine.model import ALL_PLATFORMS
-from envkit.recipe import values
+from envkit.recipe import overlays, values
 from envkit.recipe.model import FRAMEWORKS, Advice, Packages, Recipe, Smoke, StackLimits, Start
 from envkit.recipe.table import Table
 from envkit.recipe.whole import WORKLOADS, check_whole
@@ -23,12 +27,6 @@ TOP = ("version", "extends", "name", "description", "device", "platforms", "chan
 _HOMES = dict.fromkeys(TOP, "to the top, above the first [table]") | {
     key: f"under [{section}]" for section, keys in SECTIONS.items() for key in keys
 }
-# The hooks own these, or the shells treat them specially.
-_RESERVED = re.compile(
-    r"PATH|LD_LIBRARY_PATH|XLA_FLAGS|CONDA_(PREFIX|SHLVL|DEFAULT_ENV).*|_ENVKIT.*|IFS|PWD"
-    r"|E?UID|PPID|_|STATUS|SHLVL|ERRORLEVEL",
-    re.IGNORECASE,
-)
 
 
 def check_version(top: Table) -> None:
@@ -43,7 +41,7 @@ def check_version(top: Table) -> None:
 
 def build_recipe(top: Table, base: Recipe) -> Recipe:
     """Lay a file's keys over `base`, which holds the defaults or the recipe that it extends."""
-    top.allow((*TOP, *SECTIONS, "variables", "files", "spare_libraries"), _HOMES)
+    top.allow((*TOP, *SECTIONS, "variables", "add_to", "files", "spare_libraries"), _HOMES)
     stack = _stack(_section(top, "stack"), base.stack)
     if stack.framework and not base.stack.framework:
         base = replace(base, device="auto", smoke=replace(base.smoke, workload="convnet"))
@@ -65,7 +63,46 @@ def build_recipe(top: Table, base: Recipe) -> Recipe:
         floors={**base.floors, **_floors(_section(top, "smoke"))},
     )
     check_whole(top, recipe)
-    return recipe
+    added = overlays.additions(top.table("add_to"))
+    for key in added:
+        if key.removesuffix(overlays.ADDED) in recipe.variables:
+            raise top.error(f"add_to.{key[:-1]}", "is also under [variables]", "keep one of them")
+    return replace(recipe, variables={**recipe.variables, **added})
+
+
+def tables_of(recipe: Recipe) -> dict[str, Any]:
+    """The TOML tables from which `build_recipe` would make this recipe."""
+    data = _with_lists(asdict(recipe))
+    variables, added = recipe.variables.items(), overlays.ADDED
+    tables = {
+        key: data[key] for key in (*TOP, *SECTIONS, "files", "spare_libraries") if key in data
+    }
+    tables["stack"] = {key: limit for key, limit in data["stack"].items() if limit is not None}
+    tables["packages"] |= tables["packages"].pop("", {})
+    tables["smoke"] |= {f"min_fps_{device}": floor for device, floor in recipe.floors.items()}
+    del tables["advice"]["on_cpu"]
+    return tables | {
+        "variables": {key: text for key, text in variables if not key.endswith(added)},
+        "add_to": {key[:-1]: text.split("\n") for key, text in variables if key.endswith(added)},
+    }
+
+
+def validated(recipe: Recipe) -> Recipe:
+    """Apply the rules to a recipe that was not read from TOML. Keys that TOML lacks are kept."""
+    built = build_recipe(Table(tables_of(recipe), recipe.path), Recipe("", recipe.path))
+    return replace(
+        built,
+        advice=recipe.advice,
+        prefix=recipe.prefix,
+        notes=recipe.notes,
+        warnings=recipe.warnings,
+    )
+
+
+def _with_lists(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_lists(item) for key, item in value.items()}
+    return [*map(_with_lists, value)] if isinstance(value, tuple) else value
 
 
 def _section(top: Table, name: str) -> Table:
@@ -97,9 +134,9 @@ def _packages(table: Table, base: Recipe) -> dict[str, Packages]:
 
 def _variables(table: Table) -> dict[str, str]:
     for key in table.data:
-        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", key):
+        if not overlays.VARIABLE.fullmatch(key):
             raise table.error(key, "is not a variable's name", "use letters, digits and '_'")
-        if _RESERVED.fullmatch(key):
+        if overlays.SHELLS_OWN.fullmatch(key) or key.upper() in overlays.EXTENDED_BY_HOOKS:
             raise table.error(key, "is set by activation or by the shell", "leave it out")
     return {key: table.text(key, "", values.variable_value) for key in table.data}
 

@@ -10,10 +10,12 @@ from typing import Any
 from envkit.errors import InputError
 
 
-def suggest(word: str, valid: Iterable[str]) -> str:
+def suggest(word: str, valid: Iterable[str], otherwise: str = "") -> str:
+    """Name the nearest valid word. If none is near, give `otherwise`, or else list them all."""
     choices = list(valid)
-    near = get_close_matches(word.lower(), choices, n=1, cutoff=0.5)
-    return f"did you mean {near[0]!r}?" if near else f"use one of: {', '.join(choices)}"
+    if near := get_close_matches(word.lower(), choices, n=1, cutoff=0.5):
+        return f"did you mean {near[0]!r}?"
+    return otherwise or f"use one of: {', '.join(choices)}"
 
 
 class Table:

@@ -132,7 +132,7 @@ def project(text: str) -> str:
 def channel(text: str) -> str:
     if not text.strip():
         raise ValueError("give a channel's name, URL or folder")
-    return text.strip()
+    return variable_value(text.strip())
 
 
 def module(text: str) -> str:

@@ -7,14 +7,12 @@ import os
 import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from envkit.machine.model import PLATFORMS
 from envkit.recipe.model import FRAMEWORKS, Recipe
-from envkit.recipe.overlays import ADDED
-from envkit.recipe.schema import VERSION
+from envkit.recipe.schema import SECTIONS, VERSION, tables_of
 
 Tables = dict[str, dict[str, Any]]
 """By the table's name; '' for the top of the file."""
@@ -52,8 +50,8 @@ def recipe_text(recipes: Mapping[str, Recipe], folder: Path, heading: Sequence[s
 
 
 def _tables(recipe: Recipe, folder: Path) -> Tables:
-    limits = asdict(recipe.stack).items()
-    packages = {key: [*specs] for key, specs in asdict(recipe.packages[""]).items()}
+    whole = tables_of(recipe)
+    packages = {key: whole["packages"][key] for key in SECTIONS["packages"]}
     packages["direct"] = [_from(folder, spec, "-e ") for spec in packages["direct"]]
     options = packages["pip_options"]
     packages["pip_options"] = [_from(folder, option, "--find-links ") for option in options]
@@ -61,13 +59,12 @@ def _tables(recipe: Recipe, folder: Path) -> Tables:
         _from(folder, os.path.abspath(recipe.path.parent / name), "") if name[0] == "." else name
         for name in recipe.channels
     ]
-    variables = recipe.variables.items()
     return {
         "": {"device": recipe.device, "channels": channels},
-        "stack": {k: _short(v) for k, v in limits if v or (v == "" and k in FRAMEWORKS)},
+        "stack": {k: _short(v) for k, v in whole["stack"].items() if v or k in FRAMEWORKS},
         "packages": packages,
-        "variables": {key: text for key, text in variables if not key.endswith(ADDED)},
-        "add_to": {key[:-1]: text.split("\n") for key, text in variables if key.endswith(ADDED)},
+        "variables": whole["variables"],
+        "add_to": whole["add_to"],
     }
 
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 
-from envkit.errors import InputError, NoStackError
+from envkit.errors import NoStackError
 from envkit.machine.model import Machine, numbers
 from envkit.recipe.model import FRAMEWORKS, Packages, Recipe, Smoke, StackLimits
 from envkit.solve.direct import as_locked
 from envkit.solve.lock import Lock, python_of
 from envkit.solve.locked_cuda import Lacking, cuda_in
 from envkit.solve.locked_stack import require_glibc
-from envkit.stack.choose import choose
+from envkit.stack.choose import CpuOnly, choose
 from envkit.stack.frameworks import Framework, framework_named
 from envkit.stack.plan import Plan, Request
 
@@ -47,7 +47,7 @@ def derive_plan(recipe: Recipe, lock: Lock, machine: Machine, *, require_gpu: bo
     if require_gpu and plan.device != "gpu":
         advice = "create from the file that was locked: envkit then adds what the GPU needs"
         message = f"{recipe.path} cannot use a GPU, so --require-gpu can never pass"
-        raise InputError(message, fault="bad_usage", cause=why, next=advice)
+        raise CpuOnly(message, fault="bad_usage", cause=why, next=advice)
     request = Request(lock.platform, python, recipe.channels, _packages(lock, python), plan.cuda)
     return Derived(recipe, plan, request, adds)
 

@@ -113,8 +113,15 @@ def solve_widely(
     try:
         return solve(request, glibc, progress, keep=keep, update=update)
     except NoStackError as refusal:
-        if request.platform.startswith("linux") and re.search("glibc|wheel", str(refusal)):
+        if request.platform.startswith("linux") and _may_be_the_glibc(refusal):
             for newer in (g for g in (ASSUMED_GLIBC, _NEWER_GLIBC) if numbers(g) > numbers(glibc)):
                 with contextlib.suppress(NoStackError):
                     return solve(request, newer, progress, keep=keep, update=update)
         raise
+
+
+def _may_be_the_glibc(refusal: NoStackError) -> bool:
+    """A package had no wheel, or the solver's own explanation speaks of wheels or of glibc."""
+    if refusal.fault == "unsolvable":
+        return bool(re.search("glibc|wheel", refusal.details.get("cause", "")))
+    return refusal.fault in ("needs_compiler", "build_failed")

@@ -5,20 +5,16 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
-from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
-
-from envkit.errors import without_credentials
+from envkit.errors import InputError, without_credentials
 from envkit.net.urls import local_path
-from envkit.recipe import values
 from envkit.recipe.model import Recipe
-from envkit.recipe.whole import WORKLOADS
+from envkit.recipe.schema import validated
 from envkit.solve.direct import parse_direct, unsigned
 from envkit.solve.lock import ADVICE
 from envkit.system import files, records
@@ -71,7 +67,7 @@ def recipe_data(recipe: Recipe, platform: str, folder: Path) -> dict[str, Any]:
 
 
 def parse_recipe(data: object, path: Path, platform: str) -> Recipe:
-    """Check every value that becomes a path, a line of a script or an option."""
+    """A lock may come from anyone, so its recipe passes the same rules as a recipe file."""
     try:
         if not isinstance(data, dict):
             raise ValueError("its recipe is not a table of values")
@@ -79,36 +75,20 @@ def parse_recipe(data: object, path: Path, platform: str) -> Recipe:
         placed |= {"packages": {"": data.get("packages", {})}}
         placed |= {"files": {platform: data.get("files", {})}}
         recipe = records.build(Recipe, {k: data[k] for k in data if k not in _LEFT_OUT} | placed)
-        return _checked(recipe, platform, _real(path).parent)
+        return validated(_located(recipe, _real(path).parent))
     except ValueError as error:
         raise files.damaged(path, error, ADVICE) from None
+    except InputError as error:
+        raise files.damaged(path, ValueError(error.message), ADVICE) from None
 
 
-def _checked(recipe: Recipe, platform: str, folder: Path) -> Recipe:
+def _located(recipe: Recipe, folder: Path) -> Recipe:
     packages = recipe.packages[""]
-    _each("name", [recipe.name], values.name)
-    _each("device", [recipe.device], ("auto", "cpu", "gpu").index)
-    _each("stack", filter(None, asdict(recipe.stack).values()), SpecifierSet)
-    _each("packages", packages.pypi, Requirement)
-    _each("packages", packages.constraints, values.constraint)
-    _each("packages", packages.from_source + packages.exclude, values.project)
-    _each("packages", packages.direct, _matching(r"(?!.*\$\{)\S.*"))
-    _each("packages", packages.conda + packages.pypi + recipe.channels, _matching(r"[\w.].*"))
-    _each("variables", recipe.variables, _matching(r"(?a)[A-Za-z_]\w*\+?"))
-    for name, value in recipe.variables.items():  # What is added to a list has an entry a line.
-        _each("variables", value.split("\n") if name.endswith("+") else [value], _matching(".*"))
-    _each("start", [recipe.start.title], _matching(".*"))
-    _each("files", [*recipe.files[platform], *recipe.spare_libraries], values.relative_path)
-    _each("files", [*recipe.files[platform], *recipe.spare_libraries], _matching(".+"))
-    _each("spare_libraries", sum(recipe.spare_libraries.values(), ()), values.name)
-    _each("smoke", recipe.smoke.imports, values.module)
-    _each("smoke", [recipe.smoke.workload], [*WORKLOADS].index)
-    if not all((*recipe.smoke.commands, recipe.start.command)):
-        raise ValueError("a command of its recipe is empty")
-    options = [
+    if any("${" in line for line in packages.direct):  # It would send a variable's value away.
+        raise ValueError("a project of its recipe names a variable")
+    options = (
         _option(line, lambda place: absolute(place, folder)) for line in packages.pip_options
-    ]
-    _each("packages", options, values.pip_option(folder))
+    )
     packages = replace(
         packages,
         direct=tuple(_located_project(line, folder) for line in packages.direct),
@@ -116,23 +96,6 @@ def _checked(recipe: Recipe, platform: str, folder: Path) -> Recipe:
     )
     channels = tuple(absolute(channel, folder) for channel in recipe.channels)
     return replace(recipe, channels=channels, packages={"": packages})
-
-
-def _each(key: str, texts: Iterable[str], check: Callable[[str], object]) -> None:
-    for text in texts:
-        try:
-            check(text)
-        except ValueError:
-            shown = ascii(without_credentials(text))[:80]
-            raise ValueError(f"its recipe cannot have {shown} under {key}") from None
-
-
-def _matching(pattern: str) -> Callable[[str], None]:
-    def check(text: str) -> None:
-        if not re.fullmatch(pattern, text) or re.search("[\0\r]", text):
-            raise ValueError(text)
-
-    return check
 
 
 def _real(path: Path) -> Path:

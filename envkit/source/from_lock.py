@@ -9,7 +9,8 @@ from typing import Any
 from envkit.errors import InputError, NoStackError
 from envkit.machine.model import Machine
 from envkit.solve.chosen import Chosen
-from envkit.solve.lock import Lock
+from envkit.solve.direct import as_locked
+from envkit.solve.lock import Lock, json_lines, lock_data
 from envkit.solve.locked_plan import derive_plan
 from envkit.solve.locked_stack import choose_locked
 from envkit.solve.project_lock import (
@@ -21,6 +22,7 @@ from envkit.solve.project_lock import (
 )
 from envkit.source.lock_files import read_any_lock
 from envkit.stack.choose import choose
+from envkit.system import files
 
 
 def from_lock(
@@ -86,9 +88,20 @@ def with_lock_beside(chosen: Chosen, path: Path, machine: Machine, *, require_gp
 
 def chosen_data(chosen: Chosen, lock: Lock, folder: Path) -> dict[str, Any]:
     """As a lock file in `folder` would hold it. `parse_project` and `from_lock` undo this."""
+    # The lock's projects include those of --with. The address of an index may hold a secret.
+    direct = tuple(as_locked(project).line for project in lock.direct)
+    packages = replace(chosen.recipe.packages_for(lock.platform), direct=direct, pip_options=())
+    recipe = replace(chosen.recipe, packages={"": packages})
     stack = LockedStack({} if chosen.derived else versions_of(chosen.plan), lock)
-    project = ProjectLock({lock.platform: PlatformLock(chosen.recipe, "", (stack,))}, False)
+    project = ProjectLock({lock.platform: PlatformLock(recipe, "", (stack,))}, False)
     return project_data(project, folder)
+
+
+def write_own_lock(chosen: Chosen, lock: Lock, path: Path) -> None:
+    """An environment's lock. Its paths are absolute, so that a copy of it works anywhere."""
+    part = chosen_data(chosen, lock, Path(path.anchor))["platforms"][lock.platform]
+    more = {"recipe": part["recipe"], "versions": part["stacks"][0]["versions"]}
+    files.write_file(path, json_lines(lock_data(lock) | more) + "\n")
 
 
 def _warned(chosen: Chosen, warning: str) -> Chosen:

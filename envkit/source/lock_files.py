@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from envkit.solve.lock import ADVICE, VERSION, parse_lock
+from envkit.solve.lock import ADVICE, VERSION
 from envkit.system import files, folders, limits
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def is_shipped(source: Path) -> bool:
 
 def read_any_lock(path: Path) -> ProjectLock:
     # Imported here, to keep instant a dry run that meets no lock file.
-    from envkit.solve.project_lock import LockedStack, PlatformLock, ProjectLock, parse_project
+    from envkit.solve.project_lock import parse_project
 
     text = limits.read_text(path, limits.LOCK)
     if path.suffix.lower() != ".json" and not text.lstrip().startswith("{"):
@@ -51,12 +51,9 @@ def read_any_lock(path: Path) -> ProjectLock:
     data = files.parse_versioned(text, path, VERSION, advice=ADVICE)
     if "platform" not in data:
         return parse_project(data, path)
+    from envkit.source.single_lock import read_single_lock
 
-    from envkit.solve.conda_lock_read import foreign_recipe
-
-    lock = parse_lock(data, path)  # One platform's, as every environment keeps.
-    part = PlatformLock(foreign_recipe(path, lock), "", (LockedStack({}, lock),))
-    return ProjectLock({lock.platform: part}, every_platform=False)
+    return read_single_lock(data, path)
 
 
 def _is_conda_lock(keys: set[str], head: str) -> bool:

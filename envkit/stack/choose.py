@@ -20,12 +20,16 @@ from envkit.stack.reasons import reasons_for, warnings_for
 Choice = tuple[Plan, Request]
 
 
+class CpuOnly(InputError):
+    """A GPU is required of a source that never uses one."""
+
+
 def choose(recipe: Recipe, machine: Machine, *, require_gpu: bool = False) -> Choice:
     try:
         return _choose(recipe, machine, require_gpu)
     except NoStackError as refusal:
         raise with_alternatives(
-            refusal, recipe, lambda other: _choose(other, machine, False)
+            refusal, recipe, machine.platform, lambda other: _choose(other, machine, False)
         ) from None
 
 
@@ -33,7 +37,7 @@ def _choose(recipe: Recipe, machine: Machine, require_gpu: bool) -> Choice:
     if machine.platform not in recipe.platforms:
         _refuse_platform(recipe, machine)
     if recipe.device == "cpu" and require_gpu:
-        raise InputError(
+        raise CpuOnly(
             f"{recipe.name} runs on the CPU alone, so --require-gpu can never pass",
             fault="bad_usage",
             next="leave the option out, or take a GPU recipe from `envkit recipes`",
@@ -51,8 +55,8 @@ def _choose(recipe: Recipe, machine: Machine, require_gpu: bool) -> Choice:
     except NoStackError as obstacle:
         found, needs = obstacle.details["found"], obstacle.details["needs"]
         plan, request = _stack(recipe, machine, "cpu", f"found {found}; a GPU build needs {needs}")
-        cure = obstacle.details["next"].splitlines()[0]
-        advice = "" if cure.startswith(("envkit create", "set device")) else f" For it, {cure}"
+        cures = obstacle.details.get("next", "").splitlines()
+        advice = f" For it, {cures[0]}" if cures else ""
         return replace(plan, warnings=(f"The GPU will not be used.{advice}",)), request
 
 

@@ -10,7 +10,10 @@ from envkit.machine.model import MACOS, Gpu, Machine, numbers
 from envkit.recipe.model import Recipe
 from envkit.stack.candidates import Candidate
 from envkit.stack.tables import architecture_of, covers, toolkits
-from envkit.system import folders
+
+
+class GpuRefusal(NoStackError):
+    """Only the GPU is in the way. Its `next` holds the ways to keep the GPU, if there are any."""
 
 
 def driver_at_least(driver: str, needed: str) -> bool:
@@ -46,8 +49,10 @@ class Fit:
             self.left = passing
         return bool(passing)
 
-    def _refuse(self, what: str, fault: str, found: str, needs: str, *steps: str) -> NoStackError:
-        return NoStackError(
+    def _refuse(
+        self, what: str, fault: str, found: str, needs: str, *steps: str, gpu: bool = False
+    ) -> NoStackError:
+        return (GpuRefusal if gpu else NoStackError)(
             f"{self._recipe.name} has no build that runs on {what}",
             fault=fault,
             found=found,
@@ -55,23 +60,13 @@ class Fit:
             next="\nor ".join(step for step in steps if step),
         )
 
-    def _on_cpu(self) -> str:
-        if cpu_recipe := self._recipe.advice.cpu_recipe:
-            return f"envkit create {cpu_recipe}"
-        if self._recipe.path.parent.parent == folders.recipes_dir():
-            lines = [f'extends = "{self._recipe.name}"', 'device = "cpu"']
-            if self._machine.platform not in self._recipe.platforms:
-                lines.append(f'platforms = ["{self._machine.platform}"]')
-            return f"for the CPU, create from a TOML file with these lines: {'; '.join(lines)}"
-        return self._recipe.advice.on_cpu or f'set device = "cpu" in {self._recipe.path}'
-
     def _macos(self) -> None:
         platform = self._machine.platform
         if platform not in MACOS:
             return
         if self.left[0].toolkit:
             found, needs = "macOS, for which there is no CUDA", "Linux or Windows"
-            raise self._refuse("a Mac's GPU", "platform_unsupported", found, needs, self._on_cpu())
+            raise self._refuse("a Mac's GPU", "platform_unsupported", found, needs, gpu=True)
         if not self._keep(lambda c: platform in c.release.macos, platform):
             *_, oldest = offered = [r for r in self._framework.releases if platform in r.macos]
             raise self._refuse(
@@ -115,7 +110,7 @@ class Fit:
                 f"{self.left[-1].series} or newer",
                 self._framework.windows,
                 wsl,
-                self._on_cpu(),
+                gpu=True,
             )
         if not self._keep(lambda c: bool(c.toolkit and platform in c.toolkit.packages), platform):
             offered = [t.cuda for t in toolkits() if platform in t.packages]
@@ -125,7 +120,7 @@ class Fit:
                 f"{self.left[0].series}, which the recipe ties to another CUDA",
                 f"CUDA {' or '.join(offered)}",
                 wsl,
-                self._on_cpu(),
+                gpu=True,
             )
 
     def _capability(self, gpu: Gpu) -> None:
@@ -151,7 +146,7 @@ class Fit:
             f"{limit} ({parts}, cuDNN {best.toolkit.cudnn})",
             f"hide it with CUDA_VISIBLE_DEVICES={','.join(others)}" if others else "",
             "" if too_old else self._recipe.advice.gpu_too_new,
-            self._on_cpu(),
+            gpu=True,
         )
 
     def _driver(self) -> None:
@@ -176,5 +171,5 @@ class Fit:
                 f"driver {driver}",
                 f"{needed(best)} or newer ({why})",
                 driver_advice(machine, needed(best)),
-                self._on_cpu(),
+                gpu=True,
             )

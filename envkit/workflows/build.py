@@ -11,7 +11,8 @@ from envkit.machine.model import Machine, numbers
 from envkit.progress import Progress
 from envkit.recipe.model import Recipe
 from envkit.recipe.overlays import ADDED
-from envkit.solve.lock import Lock, write_lock
+from envkit.solve.chosen import Chosen
+from envkit.solve.lock import Lock
 from envkit.stack.frameworks import framework_of, gpu_range, planned
 from envkit.stack.plan import Plan
 from envkit.system import files
@@ -21,7 +22,7 @@ from envkit.system import files
 
 def build(
     environment: Environment,
-    recipe: Recipe,
+    chosen: Chosen,
     machine: Machine,
     lock: Lock,
     progress: Progress,
@@ -30,10 +31,11 @@ def build(
     from envkit.install.cuda_dir import lay_out_cuda
     from envkit.install.packages import install_packages
     from envkit.install.spare_libraries import lend_spare_libraries
+    from envkit.source.from_lock import write_own_lock
 
-    layout, plan = environment.layout, environment.plan
+    layout, plan, recipe = environment.layout, environment.plan, chosen.recipe
     write_record(environment)
-    write_lock(lock, layout.own_files / "lock.json")
+    write_own_lock(chosen, lock, layout.own_files / "lock.json")
     write_speed(layout.prefix, Speed(recipe.floors))
     defaults, xla = _cache_size(plan, machine) | _for_sleap(lock), bool(plan.ptxas)
     variables = _variables(plan, recipe)

@@ -32,7 +32,7 @@ from envkit.workflows.build import build
 from envkit.workflows.guard import translate_errors
 from envkit.workflows.manage import name_late_packages, nothing_was_added
 from envkit.workflows.prepare import Chosen, Origin, choose_stack, known_lock, lock_for, plan_for
-from envkit.workflows.unchanged import keep_proof, question, standing_proof
+from envkit.workflows.unchanged import cached_report, keep_proof, request_digest
 
 
 @translate_errors()
@@ -76,10 +76,10 @@ def create(
     earlier = record_if_readable(target)
     environment = _describe(name, target, recipe, plan, kernel, shortcut, earlier)
     known = None if fresh else known_lock(chosen, machine)
-    asked = _question(chosen, known, environment, machine, require_gpu)
+    asked = _digest_of(chosen, known, environment, machine, require_gpu)
     # What a folder or a branch holds may have changed under the same name.
     moving = with_packages or chosen.request.packages.direct or (known and known[0].direct)
-    if not (dry_run or force or fresh or moving) and (proved := standing_proof(asked, target)):
+    if not (dry_run or force or fresh or moving) and (proved := cached_report(asked, target)):
         register(target)  # The earlier create may have been killed before these two steps.
         return replace(proved, machine=machine, launchers=write_launchers(environment))
     if supply and dry_run and not known:
@@ -113,7 +113,7 @@ def create(
     claim(target)
     began = time.monotonic()
     with exclusive(target), replacing(target, running if confirm else ()) as replacement:
-        build(environment, recipe, machine, lock, progress, supply)
+        build(environment, chosen, machine, lock, progress, supply)
         replacement.bring_users_files()
         built = time.monotonic()
         report, outside = check()
@@ -164,7 +164,7 @@ def _choose(
     return pack.choose(machine, require_gpu=require_gpu), pack
 
 
-def _question(
+def _digest_of(
     chosen: Chosen,
     known: tuple[Lock, Origin] | None,
     environment: Environment,
@@ -173,7 +173,7 @@ def _question(
 ) -> str:
     gpus = tuple(replace(gpu, free_memory_mb=None) for gpu in machine.gpus)
     timeless = replace(environment, created=""), replace(machine, gpus=gpus)
-    return question(chosen.recipe, chosen.request, known, *timeless, require_gpu)
+    return request_digest(chosen.recipe, chosen.request, known, *timeless, require_gpu)
 
 
 def _describe(

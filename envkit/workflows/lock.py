@@ -136,8 +136,7 @@ def _known_names(update: Sequence[str], start: ProjectLock | None, path: Path) -
     if start and wanted:
         known = {n for part in start.platforms.values() for s in part.stacks for n in names_in(s)}
         for name in sorted(wanted - known):
-            advice = suggest(name, sorted(known))
-            advice = advice if advice.startswith("did") else "give a locked package's name alone"
+            advice = suggest(name, sorted(known), "give a locked package's name alone")
             raise InputError(f"{path} does not hold {name}", fault="bad_usage", next=advice)
     return wanted
 

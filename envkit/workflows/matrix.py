@@ -156,7 +156,7 @@ def _stacks(matrix: Matrix, require_gpu: bool) -> dict[Cell, str | None]:
         except Exception as raised:  # The cell meets it again when it runs, and reports it.
             error = from_os_error(raised) if isinstance(raised, OSError) else raised
             if isinstance(error, EnvkitError):
-                if reason := why_not_meant(matrix, cell, error, require_gpu):
+                if reason := why_not_meant(matrix, cell, error):
                     skipped.append(reason)
                     continue
                 if error.fault == "bad_recipe" and not cell.expected:

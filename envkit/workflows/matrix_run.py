@@ -18,6 +18,7 @@ from envkit.matrix.model import Cell, Level, Matrix
 from envkit.matrix.profiles import HOST
 from envkit.matrix.result import unstarted
 from envkit.progress import Progress
+from envkit.stack.choose import CpuOnly
 from envkit.system.ulimits import blamed_on_a_limit
 from envkit.workflows.matrix_work import Work
 from envkit.workflows.prepare import choose_stack, lock_for, plan_for
@@ -25,10 +26,10 @@ from envkit.workflows.prepare import choose_stack, lock_for, plan_for
 # The installers and the checks are imported where they are used, to keep the job list quick.
 
 
-def why_not_meant(matrix: Matrix, cell: Cell, error: EnvkitError, require_gpu: bool) -> str:
+def why_not_meant(matrix: Matrix, cell: Cell, error: EnvkitError) -> str:
     """Why a refusal is the recipe's own choice, which needs no declaring; or nothing."""
     other_platform = error.fault == "platform_unsupported" and not matrix.promises_platforms
-    cpu_alone = require_gpu and error.fault == "bad_usage" and "--require-gpu" in error.message
+    cpu_alone = isinstance(error, CpuOnly)
     return error.message if cpu_alone or (other_platform and not cell.expected) else ""
 
 
@@ -51,7 +52,7 @@ class Run:
         for cell in self.results:
             with self._attempt([cell]):
                 self._choose(cell)
-        for cells in self._sharing(Work.question):
+        for cells in self._sharing(Work.solve):
             with self._attempt(cells):
                 self._lock(cells)
 
@@ -137,7 +138,7 @@ class Run:
         with scratch_prefix() as prefix:
             environment = Environment(name, prefix, name, now, plan, recipe.smoke, recipe.start)
             # As on a login node: with no GPU named, the install serves all that its stack covers.
-            build(environment, recipe, host_system(), first.lock, self._progress)
+            build(environment, first.chosen, host_system(), first.lock, self._progress)
             prober = Prober(environment, self._progress)
             for cell in cells:
                 self._progress.step(f"Checking {cell.id}")
@@ -166,7 +167,7 @@ class Run:
     def _end(self, cell: Cell, error: EnvkitError) -> None:
         result = self.results[cell].ended_by(error)
         if result.level is None and isinstance(error, InputError):
-            if reason := why_not_meant(self._matrix, cell, error, self._require_gpu):
+            if reason := why_not_meant(self._matrix, cell, error):
                 result = replace(self.results[cell], status="skipped", reason=reason)
             elif error.fault == cell.expected:
                 result = replace(result, status="refused", findings=())

@@ -18,7 +18,7 @@ class Work:
     chosen: Chosen
     lock: Lock | None = None
 
-    def question(self) -> object:
+    def solve(self) -> object:
         """All that a solve reads: the request, and any lock that it starts from."""
         asked = vars(self.chosen) | {"recipe": None, "plan": None, "request": None}
         return self.chosen.request.digest, self.machine.glibc, repr(asked)

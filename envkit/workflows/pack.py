@@ -90,9 +90,6 @@ def _require_free(path: Path) -> None:
 def _write(path: Path, chosen: Chosen, lock: Lock, supply: Supply) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    # The other machine reaches no index, and every project is a wheel by now.
-    packages = replace(chosen.recipe.packages_for(lock.platform), direct=(), pip_options=())
-    chosen = replace(chosen, recipe=replace(chosen.recipe, packages={"": packages}))
     try:
         with zipfile.ZipFile(temporary, "w") as zipped:
             conda = tuple(_add(zipped, file, supply) for file in lock.conda)

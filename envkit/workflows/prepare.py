@@ -6,11 +6,13 @@ instant.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from envkit.environment.find import StrPath
-from envkit.errors import WorkError
+from envkit.errors import InputError, WorkError
 from envkit.machine.model import Machine
 from envkit.progress import Progress
 from envkit.recipe.model import Packages
@@ -32,24 +34,45 @@ def choose_stack(
     fresh: bool = False,
 ) -> Chosen:
     """Uses no network. `with_packages` are wheels, project folders or git URLs."""
-    if path := lock_named(source):
-        from envkit.source.from_lock import from_lock
-
-        chosen = from_lock(read_any_lock(path), path, machine, require_gpu=require_gpu, fresh=fresh)
-    else:
-        recipe = read_source(source, machine.platform)
-        chosen = Chosen(recipe, *choose(recipe, machine, require_gpu=require_gpu))
-        if not fresh and not is_shipped(recipe.path) and lock_beside(recipe.path).is_file():
-            from envkit.source.from_lock import with_lock_beside
-
-            beside = lock_beside(recipe.path)
-            chosen = with_lock_beside(chosen, beside, machine, require_gpu=require_gpu)
+    try:
+        chosen = _from_source(source, machine, require_gpu, fresh)
+    except InputError:
+        _refuse_a_report(Path(os.path.expanduser(source)))
+        raise
     plan, recipe = chosen.plan, chosen.recipe
     plan = replace(
         plan, reasons=plan.reasons + recipe.notes, warnings=plan.warnings + recipe.warnings
     )
     chosen = replace(chosen, plan=plan)
     return _with(chosen, with_packages, machine, fresh) if with_packages else chosen
+
+
+def _from_source(source: StrPath, machine: Machine, require_gpu: bool, fresh: bool) -> Chosen:
+    if path := lock_named(source):
+        from envkit.source.from_lock import from_lock
+
+        return from_lock(read_any_lock(path), path, machine, require_gpu=require_gpu, fresh=fresh)
+    recipe = read_source(source, machine.platform)
+    chosen = Chosen(recipe, *choose(recipe, machine, require_gpu=require_gpu))
+    if fresh or is_shipped(recipe.path) or not lock_beside(recipe.path).is_file():
+        return chosen
+    from envkit.source.from_lock import with_lock_beside
+
+    return with_lock_beside(chosen, lock_beside(recipe.path), machine, require_gpu=require_gpu)
+
+
+def _refuse_a_report(path: Path) -> None:
+    from envkit.views.stored import is_report
+    from envkit.views.terminal import command_line
+
+    if is_report(path):
+        word = command_line([str(path)])
+        raise InputError(
+            f"{path} is a report on an environment, not a recipe or a lock",
+            fault="bad_usage",
+            next=f"to install a copy of that environment: envkit create --from {word}"
+            f"\nor to read its findings: envkit doctor --from {word}",
+        ) from None
 
 
 def known_lock(chosen: Chosen, machine: Machine) -> tuple[Lock, Origin] | None:
@@ -98,6 +121,13 @@ def lock_for(
         return _ready(lock, chosen), origin
     if (earlier := None if fresh else recall(cached)) and runs_on(earlier, machine):
         return _ready(earlier, chosen), origin
+    if origin == "pack":  # It holds a whole lock, so only the kernel can be missing.
+        raise WorkError(
+            f"{chosen.recipe.path} was packed without the packages of a Jupyter kernel",
+            fault="offline",
+            next="write it again with `envkit pack --kernel`, on a machine with a network"
+            "\nor create an environment with no kernel: leave out --kernel, and use a new name",
+        )
     raise WorkError(
         f"{chosen.recipe.name} has to be solved, which takes the network",
         fault="offline",

@@ -35,7 +35,7 @@ _FILES = {f"etc/envkit/{name}.json" for name in ("proof", "environment", "throug
 _MODULES = (".py", ".pyc", ".so", ".pyd")
 
 
-def question(*parts: object) -> str:
+def request_digest(*parts: object) -> str:
     """A digest of all that decides a create's outcome. The parts must print the same each time."""
     variables = sorted(item for item in os.environ.items() if _VARIABLES.match(item[0]))
     hooks = sorted(path.read_bytes() for path in folders.hooks_dir().glob("*.*") if path.is_file())
@@ -55,7 +55,7 @@ def keep_proof(asked: str, report: Report, outside: Iterable[str]) -> None:
     files.write_file(_path(report.prefix), json.dumps(proof, indent=1, default=str) + "\n")
 
 
-def standing_proof(asked: str, prefix: Path) -> Report | None:
+def cached_report(asked: str, prefix: Path) -> Report | None:
     """The earlier create's report, unless anything at all speaks against it."""
     with contextlib.suppress(EnvkitError, OSError, ValueError, KeyError, AttributeError):
         proof, report = read_proof(_path(prefix))

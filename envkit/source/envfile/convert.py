@@ -9,6 +9,7 @@ from pathlib import Path
 from envkit.errors import NoStackError, without_credentials
 from envkit.machine.model import ALL_PLATFORMS, PLATFORMS
 from envkit.recipe.model import Recipe, Smoke
+from envkit.recipe.schema import validated
 from envkit.source.envfile.applications import implied_by
 from envkit.source.envfile.asked import TENSORFLOW, sort_out
 from envkit.source.envfile.exported import for_this_platform, is_exported
@@ -62,7 +63,7 @@ def recipe_from(path: Path, platform: str) -> Recipe:
         advice=stack.advice,
         prefix=prefix,
     )
-    return replace(recipe, notes=_tidy(remarks.notes), warnings=_tidy(remarks.warnings))
+    return validated(replace(recipe, notes=_tidy(remarks.notes), warnings=_tidy(remarks.warnings)))
 
 
 def named_platforms(path: Path) -> list[str]:
