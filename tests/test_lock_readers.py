@@ -144,7 +144,7 @@ def test_a_shipped_lock_brings_its_recipe(path):
 
 
 def test_a_lock_with_no_recipe_says_what_is_left_out(tmp_path):
-    stored = json.loads((STORED / "lock.json").read_text())
+    stored = json.loads((ROOT / "recipes/sleap/locks/sleap-cpu.linux-64.json").read_text())
     (tmp_path / "lock.json").write_text(json.dumps(stored | {"request": "0" * 64}))
     warnings = choose_stack(tmp_path / "lock.json", Machine("linux-64")).plan.warnings
     assert "checks, variables, files and start command are left out" in warnings[-1]
