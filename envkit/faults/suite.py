@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from envkit.faults import framework, hardware, loader, operations, origins, versions, windows
 from envkit.faults.activation import activation
-from envkit.faults.application import application_checks
+from envkit.faults.application.commands import commands, imports, start
+from envkit.faults.application.gui import gui
+from envkit.faults.application.inference import inference
+from envkit.faults.application.throughput import throughput
+from envkit.faults.application.video import video
 from envkit.faults.cuda_files import cuda_files
 from envkit.faults.cuda_libraries import cuda_libraries
 from envkit.faults.cures import usual_cure
@@ -90,19 +94,34 @@ CHECKS = (
     Entry(operations.channels_first, "channels_first", "running a channels-first model"),
     Entry(modules, "packages"),
     Entry(qt, "packages"),
+    Entry(imports, "imports", "importing the application"),
+    Entry(commands, "commands", "running the commands"),
+    Entry(start, "start", "looking for the start command"),
+    Entry(inference, "inference", "running the model"),
+    Entry(throughput, "throughput", "timing the model"),
+    Entry(video, "video", "decoding a video"),
+    Entry(gui, "gui", "opening the main window"),
 )
 
 
 def run_checks(facts: Facts) -> tuple[tuple[Check, ...], tuple[Finding, ...]]:
-    checks = []
+    checks, timed = [], set()
     findings: dict[tuple[str, str], Finding] = {}
-    for name, outcome in _outcomes(facts, findings.values()):
-        seconds = round(outcome.seconds, 3)
-        checks.append(Check(name, outcome.status, outcome.summary, outcome.evidence, seconds))
+    for entry in CHECKS:
+        if not (outcome := _outcome(entry, facts)):
+            continue
+        if entry.on_gpu and outcome.fault in _optional(findings.values(), facts):
+            outcome = replace(outcome, status="warned")
+        fact = facts.activated.get(entry.step)
+        seconds = outcome.seconds or (fact.seconds if fact and entry.step not in timed else 0.0)
+        timed.add(entry.step)
+        checks.append(
+            Check(entry.id, outcome.status, outcome.summary, outcome.evidence, round(seconds, 3))
+        )
         errors = {finding.fault for finding in findings.values() if finding.severity == "error"}
         if outcome.fault and not (outcome.symptom and outcome.fault in errors):
             severity = SEVERITIES[outcome.status]
-            finding = Finding(outcome.fault, severity, outcome.summary, outcome.fix, name)
+            finding = Finding(outcome.fault, severity, outcome.summary, outcome.fix, entry.id)
             findings.setdefault((outcome.fault, outcome.summary), finding)
     order = [*SEVERITIES.values()]
     ranked = sorted(findings.values(), key=lambda finding: order.index(finding.severity))
@@ -113,21 +132,6 @@ def run_checks(facts: Facts) -> tuple[tuple[Check, ...], tuple[Finding, ...]]:
         return "raise that limit first" if limited and RECREATE in usual else usual
 
     return tuple(checks), tuple(replace(f, fix=f.fix or cure(f)) for f in ranked)
-
-
-def _outcomes(facts: Facts, findings: Iterable[Finding]) -> Iterator[tuple[str, Outcome]]:
-    """`findings` grows as the outcomes are read."""
-    timed = set()
-    for entry in CHECKS:
-        if not (outcome := _outcome(entry, facts)):
-            continue
-        if entry.on_gpu and outcome.fault in _optional(findings, facts):
-            outcome = replace(outcome, status="warned")
-        fact = facts.activated.get(entry.step)
-        seconds = outcome.seconds or (fact.seconds if fact and entry.step not in timed else 0.0)
-        timed.add(entry.step)
-        yield entry.id, replace(outcome, seconds=seconds)
-    yield from application_checks(facts)
 
 
 def _optional(findings: Iterable[Finding], facts: Facts) -> set[str]:
