@@ -17,7 +17,6 @@ from envkit.views import inventory
 
 VERSION = 1
 KIND = "report"
-_START = re.compile(r'\{\s*"version":\s*\d+,\s*"kind":\s*"report"')
 
 
 def diagnosis_fields(diagnosis: Diagnosis) -> dict[str, Any]:
@@ -69,25 +68,15 @@ def embedded(diagnosis: Diagnosis) -> str:
     return json.dumps(data, separators=(",", ":")).replace("`", "\\u0060")
 
 
-def is_report(path: Path) -> bool:
-    try:
-        return path.is_file() and bool(_START.search(_text_of(path)))
-    except (OSError, InputError):
-        return False
-
-
-def _text_of(path: Path) -> str:
-    text = limits.read_text(path, limits.REPORT).strip()
-    return html.unescape(text) if text.lower().startswith("<!doctype") else text
-
-
 def read_report(path: Path) -> Diagnosis:
     advice = "ask for the file that `envkit report` writes"
     if not path.is_file():
         raise InputError(f"{path} is not a file", fault="bad_report", next=advice)
-    text = _text_of(path)
+    text = limits.read_text(path, limits.REPORT).strip()
     if not text.startswith("{"):
-        if not (start := _START.search(text)):
+        is_page = text.lower().startswith("<!doctype")
+        text = html.unescape(text) if is_page else text
+        if not (start := re.search(r'\{\s*"version":\s*\d+,\s*"kind":\s*"report"', text)):
             raise InputError(
                 f"{path} does not hold a report's data",
                 fault="bad_report",

@@ -62,17 +62,20 @@ def _from_source(source: StrPath, machine: Machine, require_gpu: bool, fresh: bo
 
 
 def _refuse_a_report(path: Path) -> None:
-    from envkit.views.stored import is_report
+    from envkit.views.stored import read_report
     from envkit.views.terminal import command_line
 
-    if is_report(path):
-        word = command_line([str(path)])
-        raise InputError(
-            f"{path} is a report on an environment, not a recipe or a lock",
-            fault="bad_usage",
-            next=f"to install a copy of that environment: envkit create --from {word}"
-            f"\nor to read its findings: envkit doctor --from {word}",
-        ) from None
+    try:
+        read_report(path)
+    except (OSError, InputError):
+        return
+    word = command_line([str(path)])
+    raise InputError(
+        f"{path} is a report on an environment, not a recipe or a lock",
+        fault="bad_usage",
+        next=f"to install a copy of that environment: envkit create --from {word}"
+        f"\nor to read its findings: envkit doctor --from {word}",
+    ) from None
 
 
 def known_lock(chosen: Chosen, machine: Machine) -> tuple[Lock, Origin] | None:
