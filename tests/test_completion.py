@@ -136,7 +136,8 @@ def test_powershell(user):
     ],
 )
 def test_what_is_offered(line, paths, words, user):
-    kind, found = choices(click.Context(cli.envkit), line.split(" "))
+    context = click.Context(cli.envkit, **cli.envkit.context_settings)
+    kind, found = choices(context, line.split(" "))
     assert (kind, [*found]) == (paths, words)
 
 
