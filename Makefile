@@ -4,7 +4,7 @@ BIN = .venv/bin
 COLLECTOR = build/collector
 BACKPORTS = typing.Literal functools.cache functools.cached_property
 
-.PHONY: test quick real lint locks faults standin recipes bench bench-peers bench-scaling bench-accuracy windows
+.PHONY: test quick real lint locks docs standin recipes bench bench-peers bench-scaling bench-accuracy windows
 
 test:
 	sh install.sh --test
@@ -30,8 +30,9 @@ lint: $(BIN)/envkit
 locks: $(BIN)/envkit
 	$(BIN)/python scripts/refresh_locks.py
 
-faults: $(BIN)/envkit
-	$(BIN)/python scripts/fault_reference.py
+# The two pages that are written from the code: docs/commands.md and docs/faults.md.
+docs: $(BIN)/envkit
+	$(BIN)/python scripts/generate_docs.py
 
 # The stand-in driver's two libraries, from their C source. The first build for Windows takes minutes.
 standin: $(BIN)/envkit

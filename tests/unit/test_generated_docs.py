@@ -6,15 +6,17 @@ import pytest
 from envkit.faults.model import faults
 from tests.support.tools import ROOT
 
-SCRIPT = runpy.run_path(str(ROOT / "scripts/fault_reference.py"))
+PAGES = runpy.run_path(str(ROOT / "scripts/generate_docs.py"))["pages"]()
 
 
-def test_the_page_is_up_to_date():
-    assert SCRIPT["PAGE"].read_text(encoding="utf-8") == SCRIPT["page"](), "run `make faults`"
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_the_page_is_up_to_date(path):
+    assert path.read_text(encoding="utf-8") == PAGES[path], "run `make docs`"
 
 
 def test_a_fault_whose_name_is_made_from_a_frameworks_is_on_the_page():
-    assert "| `tensorflow_mismatch` | TensorFlow is not the version" in SCRIPT["page"]()
+    page = PAGES[ROOT / "docs/faults.md"]
+    assert "| `tensorflow_mismatch` | TensorFlow is not the version" in page
 
 
 def test_every_fault_in_the_sample_logs_is_on_the_page():
