@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 
 from envkit import cli
+from envkit.cli.habits import ALIASES
 from envkit.faults.model import Fault, faults, rules
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -57,6 +58,8 @@ def _command(name: str) -> Iterator[str]:
     yield _block(" ".join([context.command_path, *command.collect_usage_pieces(context)]))
     yield from _paragraphs(command.help)
     yield from _paragraphs(command.epilog)
+    if aliases := [f"`envkit {alias}`" for alias, meant in ALIASES.items() if meant == name]:
+        yield f"You can also type {' or '.join(aliases)}."
     options = (param for param in command.params if isinstance(param, click.Option))
     records = filter(None, (option.get_help_record(context) for option in options))
     if rows := [(f"`{flags}`", _escaped(" ".join(text.split()))) for flags, text in records]:

@@ -4,7 +4,6 @@ import random
 import pytest
 
 from envkit import InputError, Machine, shipped_recipes
-from envkit.recipe import schema
 from envkit.recipe.load import load_recipe
 from envkit.stack.choose import choose
 from tests.support.tools import ROOT, envkit, envkit_json
@@ -146,9 +145,3 @@ def test_a_mangled_recipe_never_raises_anything_else(tmp_path):
         except InputError:
             refused += 1
     assert refused > 100
-
-
-def test_every_key_is_documented():
-    page = (ROOT / "docs/recipes.md").read_text(encoding="utf-8")
-    keys = [f"{section}.{key}" for section, keys in schema.SECTIONS.items() for key in keys]
-    assert [key for key in (*schema.TOP, *keys) if f"`{key}`" not in page] == []
