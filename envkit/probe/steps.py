@@ -16,27 +16,33 @@ from envkit.recipe.table import suggest
 T = TypeVar("T", covariant=True)
 Steps = List["Step[Any]"]
 
-# The section keeps its first name, whichever framework it imports.
+# Stored reports and JSON call the section this, whichever framework it imports.
 _IMPORT, _APPLICATION = "tensorflow", "application"
 SECTIONS = {
-    "files": "hash every package's files (doctor and report alone)",
-    "toolchain": "read libdevice through, and count the framework's kernels",
-    _IMPORT: "import the framework and load the CUDA libraries",
-    "compute": "run operations on the CPU and on each GPU",
+    "files": "look for damaged package files (only doctor and report)",
+    "toolchain": "inspect the GPU compiler's library and the built-in GPU code",
+    _IMPORT: "import TensorFlow, PyTorch or JAX, and load CUDA",
+    "compute": "run test calculations on the CPU and on each GPU",
     _APPLICATION: "import and run the application",
-    "rehearsal": "compile for a GPU where there is none",
-    "unactivated": "start Python with no activation",
+    "rehearsal": "compile code for a GPU, on a machine that has none",
+    "unactivated": "start Python without activation, as an IDE or Jupyter does",
 }
 """The slow parts, each of which can be switched off."""
+
+
+def section_title(name: str) -> str:
+    """What help and messages call the section."""
+    return "framework" if name == _IMPORT else name
 
 
 def parse_sections(words: Iterable[str]) -> tuple[str, ...]:
     named = [words] if isinstance(words, str) else words
     found = [name.strip().lower() for word in named for name in word.split(",")]
-    found = [_IMPORT if name in (*frameworks(), "framework") else name for name in found]
+    found = [_IMPORT if name in (*frameworks(), section_title(_IMPORT)) else name for name in found]
     for name in found:
         if name not in SECTIONS:
-            raise bad_usage(f"there is no section called {name!r}", suggest(name, SECTIONS))
+            advice = suggest(name, [*map(section_title, SECTIONS)])
+            raise bad_usage(f"there is no section called {name!r}", advice)
     return tuple(dict.fromkeys(found))
 
 
@@ -72,7 +78,7 @@ _Runs = Tuple[records.CommandRun, ...]
 PYTHON = Step("python", records.Python, "interpreter.python", "Starting Python", needs=())
 STARTUP = Step("startup", _Texts, "interpreter.startup")
 START = Step("start", records.StartCommand, "interpreter.start")
-XLA = Step("xla", records.Xla, "xla.search", "Checking libdevice and ptxas")
+XLA = Step("xla", records.Xla, "xla.search", "Checking the GPU compiler")
 KERNELS = Step("kernels", records.Kernels, "fat_binaries.kernels", section="toolchain")
 LIBRARIES = Step(
     "libraries",
@@ -92,7 +98,7 @@ DEVICES = Step(
 SLEAP_ONEDNN = Step("sleap_onednn", records.OnednnSetting, "framework.onednn.sleap_setting")
 ONEDNN = Step("onednn", bool, "framework.onednn.in_use", section=_IMPORT)
 EMPTY_BATCH = Step("empty_batch", bool, "framework.onednn.empty_batch", section="compute")
-MATH_CPU = Step("math_cpu", _Trials, "compute.math_cpu", "Running kernels", "compute")
+MATH_CPU = Step("math_cpu", _Trials, "compute.math_cpu", "Running test calculations", "compute")
 JIT_CPU, JIT_GPU, CUBLAS_GPU, CUDNN_GPU, CHANNELS_FIRST = (
     Step(name, _Trials, f"compute.{name}", section="compute")
     for name in ("jit_cpu", "jit_gpu", "cublas_gpu", "cudnn_gpu", "channels_first")
@@ -111,10 +117,14 @@ COMMANDS = Step(
     "Running the commands",
     _APPLICATION,
 )
-SCRIPT = Step("script", _Texts, "script.load", "Loading the smoke script", _APPLICATION, setup=True)
-THROUGHPUT = Step("throughput", records.Timing, "script.throughput", "Timing it", _APPLICATION)
+SCRIPT = Step(
+    "script", _Texts, "script.load", "Loading the recipe's tests", _APPLICATION, setup=True
+)
+THROUGHPUT = Step(
+    "throughput", records.Timing, "script.throughput", "Measuring the speed", _APPLICATION
+)
 REHEARSAL = Step(
-    "rehearsal", bool, "rehearsal.prepare", "Rehearsing for a GPU", "rehearsal", setup=True
+    "rehearsal", bool, "rehearsal.prepare", "Compiling for a GPU", "rehearsal", setup=True
 )
 ULIMITS = Step("ulimits", Dict[str, int])
 
