@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from envkit.machine.host import host_platform, host_system, nvidia_cards
@@ -130,13 +132,19 @@ def visible_indexes(setting: str | None, cards: Mapping[int, Gpu], count: int) -
 
 
 def _selected(setting: str) -> list[str]:
-    words = []
-    for word in setting.split(","):
-        word = word.strip()
-        if not (word.isdecimal() or word.startswith(("GPU-", "MIG-"))):
-            break  # CUDA stops reading at the first entry that is not a device.
-        words.append(word)
-    return words
+    """The cards that CUDA_VISIBLE_DEVICES names, read as the driver reads them.
+
+    The first entry decides between numbers and UUIDs, and reading stops at one of another kind.
+    What follows a number is ignored, so `0;1` is card 0. A card that is named twice hides them all.
+    """
+    words = [word.strip() for word in setting.split(",")]
+    if words[0].startswith(("GPU-", "MIG-")):
+        named = takewhile(lambda word: word.startswith(("GPU-", "MIG-")), words)
+        cards = [word.lower().replace("gpu-", "GPU-").replace("mig-", "MIG-") for word in named]
+    else:
+        starts = takewhile(bool, (re.match(r"\+?[0-9]+", word) for word in words))
+        cards = [str(int(start[0])) for start in starts if start]
+    return cards if len({*cards}) == len(cards) else []
 
 
 def _ask_nvml() -> dict[str, Any]:

@@ -61,6 +61,8 @@ class Imported(Struct, frozen=True):
     compiler: str = "unknown"
     xla: bool | None = None
     onednn: bool | None = None
+    kept_off_gpu_by: str = ""
+    """A variable with which the user has told this framework to leave the GPU alone."""
 
 
 class XlaFlags(Struct, frozen=True):
@@ -118,6 +120,8 @@ class Libraries(Struct, frozen=True):
     found: dict[str, Library]
     driver: Library
     need_the_driver: tuple[str, ...] = ()
+    driver_refusal: str = ""
+    """What the driver answered, if it would not start in the framework's process."""
 
     def version_of(self, stem: str) -> str | None:
         return next((each.version for each in self.found.values() if each.stem == stem), None)

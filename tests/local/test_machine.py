@@ -121,6 +121,10 @@ def test_a_described_machine_ignores_this_one(nvml):
         ("MIG-99", {1}),
         ("MIG-77", set()),
         ("MIG-GPU-abcd/1/0", {1}),
+        # Driver 580 read these so, on an H100.
+        *((setting, {0}) for setting in ("0;1", "0 1", "+0", "00", "0.0", "0x", "GPU-0123,0")),
+        *((setting, set()) for setting in ("0,0", "GPU-ab,GPU-ab", "all", '"0"', "cuda:0", ",0")),
+        ("GPU-ABCD", {1}),
     ],
 )
 def test_cuda_visible_devices(setting, visible):

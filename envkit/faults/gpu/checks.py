@@ -8,6 +8,7 @@ from envkit.faults.framework.builds import affected, by_subject, pypi_row
 from envkit.faults.framework.checks import no_kernels
 from envkit.faults.model import Rule, check
 from envkit.faults.outcome import Outcome, failed, noted, passed, skipped, warned
+from envkit.faults.symptoms import diagnose
 from envkit.machine.model import Machine
 from envkit.probe import steps
 from envkit.probe.facts import Facts
@@ -18,7 +19,6 @@ from envkit.stack.tables import compiles_ptx, planned, why_unfit
 # The default of older drivers. Newer ones start at 1 GiB, and 4 GiB is the most that any takes.
 _DEFAULT_CACHE, _LARGEST_CACHE = 256 << 20, 1 << 32
 _WHEN_FREE = "check again when the other work has ended; nvidia-smi lists it"
-_SLOW = "which can take minutes at first start"
 
 
 @check(180, steps.VARIABLES, faults="cuda_hidden gpu_out_of_memory", doing="reading the variables")
@@ -56,6 +56,8 @@ def why_no_gpu(facts: Facts) -> str:
         return "CUDA_VISIBLE_DEVICES hides the GPUs"
     if machine.visible_gpus and not machine.free_gpus:
         return "every GPU is busy"
+    if machine.gpus and _switch(facts):
+        return f"the variable {_switch(facts)} tells {facts.title} not to use a GPU"
     if machine.gpus or machine.driver_fault:
         return "no usable GPU"
     return machine.why_no_cards or "no NVIDIA GPU here"
@@ -89,7 +91,7 @@ def without_gpu(facts: Facts, reason: str) -> Outcome:
     320,
     steps.DEVICES,
     faults="gpu_unusable gpu_arch_unsupported gpu_required gpu_busy mig_unconfigured "
-    "driver_too_old driver_missing driver_library_mismatch driver_broken",
+    "driver_too_old driver_missing driver_library_mismatch driver_broken cuda_hidden",
     doing="looking for GPUs",
     on_gpu=True,
 )
@@ -103,7 +105,7 @@ def gpu(facts: Facts) -> Outcome:
             return unfit
         # Counts may differ: a process gets one MIG slice, and TensorFlow drops a much smaller card.
         if machine.free_gpus and not seen:
-            return _unseen(facts)
+            return _switched_off(facts) if _switch(facts) else _unseen(facts)
     busy = _busy(machine)
     if not seen and busy and not facts.require_gpu:
         return warned("gpu_busy", f"the GPU is not proved, because {busy}", _WHEN_FREE)
@@ -142,8 +144,27 @@ def _unseen(facts: Facts) -> Outcome:
         fix = "have an administrator make a slice (`nvidia-smi mig -cgi ... -C`), or turn MIG off"
         return failed("mig_unconfigured", summary, fix, map(str, cards))
     summary = f"{without} {by_subject(facts, 'it', facts.title)} does not see the card"
-    fix = "cure the failures above, if any; then check that nvidia-smi works for this user"
+    libraries = facts.get(steps.LIBRARIES)
+    if libraries and (refusal := libraries.driver_refusal):
+        summary = f"{without} NVIDIA's driver refuses to start ({refusal})"
+        found = diagnose(refusal, "gpu_unusable", summary)
+        return replace(found, evidence=(f"the driver is {libraries.driver.path}", *map(str, cards)))
+    fix = "fix the failures above, if any; then check that nvidia-smi works for this user"
     return failed("gpu_unusable", summary, fix, map(str, cards))
+
+
+def _switch(facts: Facts) -> str:
+    imported = facts.get(steps.start_of(facts.framework)) if facts.framework else None
+    return imported.kept_off_gpu_by if imported else ""
+
+
+def _switched_off(facts: Facts) -> Outcome:
+    """As with CUDA_VISIBLE_DEVICES, the user may have meant it."""
+    if facts.require_gpu:
+        return without_gpu(facts, why_no_gpu(facts))
+    summary = f"{affected(facts)} will run without your GPU, because {why_no_gpu(facts)}"
+    fix = f"unless that is meant, run {cures.set_variable(facts, _switch(facts), None)}"
+    return warned("cuda_hidden", summary, fix, map(str, facts.machine.free_gpus))
 
 
 @check(
@@ -186,9 +207,10 @@ def kernels(facts: Facts) -> Outcome:
 
 def _words(target: str, support: KernelSupport) -> str:
     if not support.native:
-        return f"for {target}, the driver compiles them all from PTX, {_SLOW}"
-    rest = ", but for small ones that the driver compiles at first use" if support.ptx else ""
-    return f"compiled for {target}{rest}"
+        slow = "the first start can take minutes while the driver compiles the GPU code"
+        return f"on compute capability {target}, {slow}"
+    rest = ", apart from small pieces that the driver compiles at first use" if support.ptx else ""
+    return f"ready for compute capability {target}{rest}"
 
 
 def _known_to_fail(facts: Facts, targets: dict[str, KernelSupport]) -> list[str]:

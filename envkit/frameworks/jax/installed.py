@@ -96,7 +96,13 @@ def start(job: dict[str, Any]) -> dict[str, Any]:
         "owned": owned(jax.__file__, job),
         "cuda_build": (build(job) or {}).get("cuda_build"),
         "build": {"jaxlib": jaxlib.version.__version__},
+        "kept_off_gpu_by": _kept_off_gpu_by(),
     }
+
+
+def _kept_off_gpu_by() -> str:
+    platforms = os.environ.get("JAX_PLATFORMS", "")
+    return "JAX_PLATFORMS" if platforms and not re.search("cuda|gpu", platforms) else ""
 
 
 def gpu_devices() -> list[Any]:

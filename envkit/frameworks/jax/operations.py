@@ -11,7 +11,6 @@ from ...probe.inside import cases
 from .installed import gpu_devices
 
 CPU = "/CPU:0"
-multiply = jax.numpy.matmul
 
 
 def gpus() -> list[str]:
@@ -51,6 +50,11 @@ def compiled_cases(*, on_gpu: bool) -> list[cases.Case]:
     linked = cases.sin_plus_erf("sin and erf", lambda x: jax.numpy.sin(x) + jax.lax.erf(x))
     # JAX has no int64 unless the application asks for it.
     return [*cases.remainders(jax.numpy.mod, "int32"), linked]
+
+
+def multiply(left: Any, right: Any) -> Any:
+    """In complex numbers: on recent cards, XLA multiplies real ones by itself, without cuBLAS."""
+    return (left.astype("complex64") @ right.astype("complex64")).real
 
 
 def convolve(images: Any, kernel: Any, order: str = "NHWC") -> Any:

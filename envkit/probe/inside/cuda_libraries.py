@@ -26,11 +26,23 @@ def libraries(job: dict[str, Any]) -> dict[str, Any]:
         found["zlibwapi.dll"] = _describe("zlibwapi.dll", [], job)
     # A part of the newest cuDNN links the driver itself, so it cannot load where there is none.
     waiting = [name for name in found if found[name].get("error", "").startswith(f"{_DRIVER}: ")]
+    driver = _describe(_DRIVER, [], job)
     return {
         "found": {name: library for name, library in found.items() if name not in waiting},
         "need_the_driver": waiting,
-        "driver": _describe(_DRIVER, [], job),
+        "driver": driver,
+        "driver_refusal": _refusal(loaded(driver["path"])[0]) if "path" in driver else "",
     }
+
+
+def _refusal(driver: ctypes.CDLL) -> str:
+    """A framework only says that it sees no GPU. The driver says why."""
+    code = driver.cuInit(0) if hasattr(driver, "cuInit") else 0
+    if not code:
+        return ""
+    words = ctypes.c_char_p()
+    driver.cuGetErrorString(code, ctypes.byref(words))
+    return f"cuInit returned {code}" + (f": {words.value.decode()}" if words.value else "")
 
 
 def _names_zlibwapi(library: dict[str, Any]) -> bool:

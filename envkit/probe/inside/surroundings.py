@@ -48,11 +48,7 @@ def loader(job: dict[str, Any]) -> dict[str, Any]:
     return {
         "conda_lib": whole,
         "disturbed": [line for line in map(_disturbed, _PROGRAMS) if line] if whole else [],
-        "stubs": [
-            f
-            for f in folders
-            if os.path.basename(os.path.normpath(f)) == "stubs" and _first("libcuda.so.1", [f])
-        ],
+        "stubs": [*filter(_has_stub, folders)],
         "libstdcxx": {
             "first": cxx,
             "has": cxx and _glibcxx(cxx),
@@ -60,6 +56,13 @@ def loader(job: dict[str, Any]) -> dict[str, Any]:
         },
         "openmp": _openmp_copies(job["prefix"]),
     }
+
+
+def _has_stub(folder: str) -> bool:
+    """To get a build through, people link the toolkit's stub into another folder."""
+    driver = _first("libcuda.so.1", [folder])
+    places = [folder, os.path.dirname(os.path.realpath(driver))] if driver else []
+    return "stubs" in (os.path.basename(os.path.normpath(place)) for place in places)
 
 
 def library_files(job: dict[str, Any]) -> dict[str, dict[str, str | None]]:
