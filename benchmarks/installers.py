@@ -17,10 +17,19 @@ ENVKIT = Path(sys.executable).with_name("envkit")
 FLOOR = Path(__file__).with_name("floor.py")
 Installer = Callable[[Path, bool], list[Command]]
 """The commands that bring about a prefix, given whether it is there already."""
+RUNNERS: dict[str, Callable[[Path], Command]] = {
+    "envkit": lambda p: [ENVKIT, "run", "-p", p, "--"],
+    "pixi": lambda p: ["pixi", "run", "--as-is", "--manifest-path", p / "pixi.toml"],
+    "micromamba + uv": lambda p: ["micromamba", "run", "-p", p],
+}
+"""How each of the fast tools starts a command in its environment."""
 
 
-def write_inputs(inputs: Path, sizes: dict[str, int]) -> None:
-    """From the conda-lock.yml in the folder, the same list for the other tools."""
+def write_inputs(inputs: Path, sizes: dict[str, int]) -> dict[str, int]:
+    """From the conda-lock.yml in the folder, the same list for the other tools.
+
+    `sizes` are by hash, and are returned by URL.
+    """
     locked: list[dict[str, Any]] = yaml.safe_load((inputs / "conda-lock.yml").read_text())[
         "package"
     ]
@@ -48,6 +57,7 @@ def write_inputs(inputs: Path, sizes: dict[str, int]) -> None:
     default = {"channels": [{"url": f"{channel}/"}], "packages": {"linux-64": listed}}
     lock = {"version": 6, "environments": {"default": default}, "packages": details}
     (inputs / "pixi.lock").write_text(yaml.safe_dump(lock, sort_keys=False))
+    return {p["url"]: sizes[p["hash"]["sha256"]] for p in locked}
 
 
 def variables(home: Path, index: str) -> dict[str, str]:

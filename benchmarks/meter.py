@@ -9,7 +9,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
@@ -25,14 +25,19 @@ class Cost:
     """The peak of all processes' resident memory together, sampled five times a second."""
     downloaded: int = 0
     output: str = ""
+    began: float = 0
+    said: dict[bytes, float] = field(default_factory=dict)
+    """The seconds after which each line of stderr first came."""
 
 
-def measure(commands: Sequence[Command], env: Mapping[str, str], until: bytes = b"") -> Cost:
+def measure(
+    commands: Sequence[Command], env: Mapping[str, str], until: bytes = b"", *, settle: bool = True
+) -> Cost:
     """CPU and memory are counted only up to the line of stderr that holds `until`."""
-    subprocess.run(
-        ["sync"], check=True
-    )  # What an earlier run left to write is not this one's cost.
-    cost, received, began = Cost(), _received(), time.perf_counter()
+    if settle:  # What an earlier run left to write is not this one's cost.
+        os.sync()
+    received, began = _received(), time.perf_counter()
+    cost = Cost(began=began)
     for command in commands:
         before, partial = _children_cpu(), None
         with tempfile.TemporaryFile() as out:
@@ -42,9 +47,10 @@ def measure(commands: Sequence[Command], env: Mapping[str, str], until: bytes = 
                 with _sampling(child, cost) as enough:
                     for line in child.stderr:
                         errors.append(line)
+                        cost.said.setdefault(line.strip(), time.perf_counter() - began)
                         if until and until in line and partial is None:
                             enough.set()
-                            partial = sum(child.cpu_times()[:4])
+                            partial = _cpu_so_far(child)
             out.seek(0)
             cost.output = out.read().decode(errors="replace")
         if child.returncode:
@@ -75,6 +81,15 @@ def _sampling(root: psutil.Process, cost: Cost) -> Iterator[threading.Event]:
         yield enough
     finally:
         enough.set()
+
+
+def _cpu_so_far(root: psutil.Process) -> float:
+    """With that of its descendants, both those that have ended and those that still run."""
+    total = 0.0
+    for each in (root, *root.children(recursive=True)):
+        with contextlib.suppress(psutil.Error):
+            total += sum(each.cpu_times()[:4])
+    return total
 
 
 def _children_cpu() -> float:
