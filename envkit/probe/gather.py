@@ -6,8 +6,10 @@ import contextlib
 import os
 import re
 import threading
-from collections.abc import Collection, Mapping, Sequence
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -46,6 +48,18 @@ _WITH_PTX = 4 * 3600
 """Seconds for one step. TensorFlow warns that compiling its PTX can take 30 minutes or more."""
 _BY_CARD = (steps.XLA, steps.KERNELS)
 """They import nothing, and their answers depend on the cards."""
+_OTHER_WORK_DONE: ContextVar[threading.Event | None] = ContextVar("other work", default=None)
+_OTHER_WORK_SECONDS = 50
+
+
+@contextlib.contextmanager
+def beside_other_work(done: threading.Event) -> Iterator[None]:
+    """Checks in this block leave the spare cores to other work, and time nothing, until it ends."""
+    token = _OTHER_WORK_DONE.set(done)
+    try:
+        yield
+    finally:
+        _OTHER_WORK_DONE.reset(token)
 
 
 def gather_facts(
@@ -78,9 +92,14 @@ def gather_facts(
     aside = [step for step in wanted if step in _BY_CARD]
     rehearsal = rehearsal_steps(framework, facts.machine, job) if framework and gpu else []
     known = {**seen, **beyond_reach(facts, wanted)}
+    other_work = _OTHER_WORK_DONE.get()
 
     def on_the_side(quiet: Path) -> tuple[dict[str, Fact], dict[str, Fact]]:
         try:
+            end = time.monotonic() + _OTHER_WORK_SECONDS
+            while other_work and not other_work.wait(0.02):
+                if stop.is_set() or time.monotonic() > end:
+                    break
             first = [steps.PYTHON, *aside] if aside else []
             found = run_steps(first, job, launch, Progress(), off, known, stop)
             unactivated = unactivated_facts(target, job, Progress(), off, stop)
