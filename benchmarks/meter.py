@@ -35,7 +35,7 @@ def measure(
 ) -> Cost:
     """CPU and memory are counted only up to the line of stderr that holds `until`."""
     if settle:  # What an earlier run left to write is not this one's cost.
-        os.sync()
+        subprocess.run(["sync"], check=True)
     received, began = _received(), time.perf_counter()
     cost = Cost(began=began)
     for command in commands:
