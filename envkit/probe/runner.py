@@ -39,7 +39,7 @@ def step_data(step: Step[Any], framework: str | None) -> dict[str, Any]:
     """As inside/main.py takes it."""
     function = step.function.replace("framework.", f"frameworks.{framework}.", 1)
     function = function if function.startswith("frameworks.") else f"probe.inside.{function}"
-    return {"name": step.name, "function": function, "needs": step.needs}
+    return {"name": step.name, "function": function, "needs": step.needs, "loads": step.loads}
 
 
 def _failed(facts: dict[str, Fact]) -> set[str]:

@@ -64,6 +64,8 @@ class Step(Generic[T]):
     """Repeated when the probe starts again after a crash."""
     slow: bool = False
     """A healthy environment may take many minutes over it."""
+    loads: bool = False
+    """It imports large packages, whose objects all stay until the probe ends."""
 
     def after(self, *steps: Step[Any]) -> Step[T]:
         return replace(self, needs=(*self.needs, *(step.name for step in steps)), slow=True)
@@ -109,6 +111,7 @@ IMPORTS = Step(
     "interpreter.imports",
     "Importing the application",
     _APPLICATION,
+    loads=True,
 )
 COMMANDS = Step(
     "commands",
@@ -124,7 +127,13 @@ THROUGHPUT = Step(
     "throughput", records.Timing, "script.throughput", "Measuring the speed", _APPLICATION
 )
 REHEARSAL = Step(
-    "rehearsal", bool, "rehearsal.prepare", "Compiling for a GPU", "rehearsal", setup=True
+    "rehearsal",
+    bool,
+    "rehearsal.prepare",
+    "Compiling for a GPU",
+    "rehearsal",
+    setup=True,
+    loads=True,
 )
 ULIMITS = Step("ulimits", Dict[str, int])
 
@@ -167,7 +176,13 @@ def build_of(framework: str) -> Step[records.Build]:
 def start_of(framework: Framework) -> Step[records.Imported]:
     doing = f"Importing {framework.title}"
     return Step(
-        framework.name, records.Imported, "framework.installed.start", doing, _IMPORT, setup=True
+        framework.name,
+        records.Imported,
+        "framework.installed.start",
+        doing,
+        _IMPORT,
+        setup=True,
+        loads=True,
     )
 
 

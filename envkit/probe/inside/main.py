@@ -5,7 +5,9 @@ Usage: python main.py JOB.json FACTS.jsonl
 
 from __future__ import annotations
 
+import contextlib
 import faulthandler
+import gc
 import importlib
 import json
 import math
@@ -14,7 +16,7 @@ import sys
 import time
 import traceback
 import types
-from typing import Any
+from typing import Any, Iterator
 
 _PACKAGE = "_envkit_probe"
 
@@ -57,13 +59,27 @@ def main(job_path: str, facts_path: str) -> None:
             faulthandler.dump_traceback_later(step["timeout"] * 0.9)
         module, function = step["function"].rsplit(".", 1)
         try:
-            value = getattr(importlib.import_module(f"{_PACKAGE}.{module}"), function)(job)
+            with _without_collecting() if step.get("loads") else contextlib.nullcontext():
+                value = getattr(importlib.import_module(f"{_PACKAGE}.{module}"), function)(job)
             write(step=step["name"], value=value, seconds=time.perf_counter() - began)
         except BaseException as error:
             failed.add(step["name"])
             fact = getattr(error, "envkit_fact", {"error": traceback.format_exc()})
             write(step=step["name"], **fact, seconds=time.perf_counter() - began)
     own_writes.take_back(job)
+
+
+@contextlib.contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Searching the new modules' objects for garbage takes a quarter of SLEAP's import."""
+    usual = gc.get_threshold()
+    gc.set_threshold(0)
+    try:
+        yield
+    finally:
+        gc.freeze()
+        if not gc.get_threshold()[0]:
+            gc.set_threshold(*usual)
 
 
 def _use_free_gpus(job: dict[str, Any]) -> None:
