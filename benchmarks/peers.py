@@ -182,7 +182,8 @@ def show(results: dict[str, Figures], mbits: float) -> None:
     table = {n: {k: statistics.median(v) for k, v in f.items()} for n, f in results.items()}
     print(f"\n| Installer | Rounds | {' | '.join(COLUMNS.values())} |\n|{'---|' * 11}")
     for name, row in table.items():
-        print(f"| {name} | {len(results[name]['cold'])} | {cells(row, COLUMNS)} |")
+        if "cold" in row:
+            print(f"| {name} | {len(results[name]['cold'])} | {cells(row, COLUMNS)} |")
     networks = {"": "direct", "slow ": f"{mbits:g} Mbit/s"}
     waits = [
         f"| {name} | {network} | {cells(row, [slow + key for key in WAITS])} |"
