@@ -105,7 +105,7 @@ class Framework:
     """Of its folder and its module. It is also its key under [stack] and the name of its check."""
     title: str
     order: int
-    """Of several in one environment, the one with the lowest number is proved."""
+    """Of several in one environment, the one with the lowest number runs the application."""
     xla: bool
     """It then takes a toolkit from envkit, with libdevice and ptxas. Others bring their CUDA."""
     gpu_wheel: str
@@ -139,7 +139,8 @@ class Framework:
     other_wheel: str = ""
     """Takes the place of `cpu_wheel` outside Linux and Windows."""
     companions: tuple[str, ...] = ()
-    """What the probe needs, and the wheel does not ask for."""
+    """What the probe needs, and the wheel does not ask for. An environment that envkit did not make
+    may lack one, which installed.py then names in `operations_lack` unless it is NumPy."""
     avx: str = ""
     """Why it needs AVX, if it does."""
     without_libdevice: str = ""

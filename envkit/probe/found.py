@@ -88,6 +88,6 @@ def why_no_operations(facts: Facts) -> str:
     oldest = build.operations_from or framework.releases[-1].series
     if numbers(build.version) < numbers(oldest):
         return f"envkit's operations need {framework.title} {oldest}, and this is {build.version}"
-    if framework.companions and python and not python.has_numpy:
-        return "envkit's operations need NumPy, which is not installed"
-    return ""
+    no_numpy = framework.companions and python and not python.has_numpy
+    lacking = "NumPy" if no_numpy else build.operations_lack
+    return f"envkit's operations need {lacking}, which is not installed" if lacking else ""

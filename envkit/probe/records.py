@@ -45,6 +45,8 @@ class Build(Struct, frozen=True):
     """CUDA came with it, so it is meant for a GPU wherever it is installed."""
     operations_from: str = ""
     """The oldest release that the probe's operations run on, if it is older than the tables."""
+    operations_lack: str = ""
+    """A package other than NumPy that the probe's operations need, and that is not installed."""
     wheels: tuple[NvidiaWheel, ...] = ()
     mkl: str = ""
     """The range of MKL that conda's build asks for."""

@@ -1,33 +1,24 @@
 """The design's promise: each of these is added by new files in one place, and by no edit."""
 
 import json
+import re
 import shutil
 import sys
+import textwrap
+import venv
 
 import pytest
 
-from tests.support.tools import ROOT, failures, faults, run
+from tests.support.tools import ROOT, check_of, failures, faults, run, statuses
 
-FAULT_CHECK = '''
-from envkit.faults.model import check
-from envkit.faults.outcome import failed, passed
-from envkit.probe import steps
+WITHOUT_ONNX = """
+BOTH = {"version": "1.23.2", "cuda_build": False}
 
-@check(35, steps.PYTHON, faults="python_cursed")
-def curse(facts):
-    """The environment's name is not cursed."""
-    return failed("python_cursed", "it is") if facts.target.name == "cursed" else passed("no")
-'''
-FAULT_TEXT = """
-[python_cursed]
-meaning = "The environment has an unlucky name."
-summary = "the name is unlucky"
-fix = "Choose another name."
+def build(job):
+    return {**BOTH, "package": "", "cuda": None, "cudnn": None, "operations_lack": "onnx"}
 
-[[python_cursed.signature]]
-level = "error"
-source = "this test"
-phrases = ["CursedError: unlucky name"]
+def start(job):
+    return {**BOTH, "file": "", "owned": True, "build": {}}
 """
 READER = """
 import sys
@@ -59,15 +50,43 @@ def extended(mirror, tmp_path):
     return tmp_path / "copy/envkit", call
 
 
-def test_a_fault_is_one_folder(extended, recipe, tmp_path):
+def write_examples(package, folder):
+    """Write the files that the contributors' page shows for this folder of the copy."""
+    page = (ROOT / "docs/contributing.md").read_text(encoding="utf-8")
+    (package.parent / folder).mkdir()
+    for name, text in re.findall(rf"```\w+\n *# ({folder}/\S+)\n(.*?) *```", page, re.S):
+        (package.parent / name).write_text(textwrap.dedent(text))
+
+
+def test_a_fault_is_one_folder(extended, tmp_path, monkeypatch):
     package, call = extended
-    (package / "faults/curses").mkdir()
-    (package / "faults/curses/checks.py").write_text(FAULT_CHECK)
-    (package / "faults/curses/faults.toml").write_text(FAULT_TEXT)
-    report = call("create", recipe(name="cursed"), "-y", code=1)
-    assert (failures(report), report["findings"][0]["fix"]) == (["curse"], "Choose another name.")
-    (tmp_path / "log").write_text("CursedError: unlucky name\n")
-    assert faults(call("explain", tmp_path / "log", code=1)) == ["python_cursed"]
+    write_examples(package, "envkit/faults/backend")
+    venv.create(tmp_path / "venv", symlinks=True)
+    monkeypatch.setenv("KERAS_BACKEND", "pytorch")
+    report = call("doctor", "-p", tmp_path / "venv", "--quick", code=1)
+    assert failures(report) == ["backend"]
+    assert report["findings"][0]["fix"] == "Set KERAS_BACKEND to tensorflow, jax or torch."
+    (tmp_path / "log").write_text("ValueError: Unsupported backend : pytorch\n")
+    assert faults(call("explain", tmp_path / "log", code=1)) == ["keras_backend_unknown"]
+
+
+def test_an_application_is_one_folder(extended):
+    package, call = extended
+    write_examples(package, "recipes/trackpy")
+    assert "trackpy" in [recipe["name"] for recipe in call("recipes")["recipes"]]
+
+
+def test_a_framework_whose_operations_lack_a_package_is_not_blamed(extended, tmp_path):
+    package, call = extended
+    write_examples(package, "envkit/frameworks/onnxruntime")
+    (package / "frameworks/onnxruntime/smoke.py").write_text("import onnx")
+    (package / "frameworks/onnxruntime/installed.py").write_text(WITHOUT_ONNX)
+    venv.create(tmp_path / "venv", symlinks=True)
+    (next(tmp_path.glob("venv/lib/*/site-packages")) / "numpy.py").touch()
+    report = call("doctor", "-p", tmp_path / "venv")
+    assert statuses(report)["onnxruntime"] == "passed"
+    skipped = check_of(report, "math_cpu")
+    assert skipped["summary"] == "envkit's operations need onnx, which is not installed"
 
 
 def test_a_framework_is_one_folder(extended, recipe):
