@@ -17,47 +17,48 @@ from envkit.system import interrupts, streams
 
 GROUPS = {
     "For scientists": {
-        "recipes": "Show the recipes that come with envkit.",
+        "recipes": "List the applications that envkit has a recipe for.",
         "create": "Install a recipe or a project, and prove that it works.",
         "run": "Run a command in an environment.",
         "shell": "Start a shell in an environment.",
         "activate": "Say what to type to activate an environment in your shell.",
-        "deactivate": "Say what to type to leave it.",
+        "deactivate": "Say what to type to leave the active environment.",
         "install": "Add packages, and keep them only if the checks pass.",
         "uninstall": "Take packages out of an environment.",
         "update": "Move packages to the newest versions that fit.",
-        "restore": "Go back to a state that passed the checks.",
-        "verify": "Prove an environment again.",
+        "restore": "Take an environment back to a state that passed the checks.",
+        "verify": "Check again that an environment works.",
         "list": "Show the environments that envkit made.",
-        "info": "Show what an environment is, and what was changed by hand.",
+        "info": "Show what an environment holds, and what was changed by hand.",
         "export": "Write out an environment's packages, for a colleague or a paper.",
         "remove": "Delete an environment.",
-        "clean": "Free the space that downloads take.",
+        "clean": "Free the disk space that downloaded packages take.",
     },
     "For support, and when something is wrong": {
-        "doctor": "Diagnose and repair any environment.",
+        "doctor": "Find and repair what is wrong with any Python environment.",
         "explain": "Name the cause of an error in a log.",
-        "report": "Write one redacted file for support.",
-        "collector": "Write a file that makes a report where envkit is not installed.",
-        "bench": "Measure throughput in any environment.",
-        "compare": "Compare two benchmark results, or two environments.",
+        "report": "Write one file for support, with private details taken out.",
+        "collector": "Write a script that makes a report without envkit installed.",
+        "bench": "Measure how fast a model runs in any environment.",
+        "compare": "Compare the speed of two environments, or two saved results.",
     },
     "For maintainers of an application": {
         "init": "Turn a project's list of packages into a recipe.",
-        "lock": "Lock conda and PyPI packages for every platform.",
+        "lock": "Record the exact packages to install on every platform.",
         "matrix": "Test recipes across platforms and machines.",
         "pack": "Write one file that installs with no network.",
     },
     "For everyone": {
         "shell-hook": "Print the commands that activate an environment.",
-        "completion": "Print the script that completes commands in a shell.",
+        "completion": "Print the script that sets up Tab completion in a shell.",
         "help": "Show what a command does, and its options.",
     },
 }
 COMMANDS = {name: summary for group in GROUPS.values() for name, summary in group.items()}
 _MORE = (
-    "To begin, try `envkit recipes`, then `envkit create RECIPE`. To update or remove envkit "
-    "itself, run install.sh or install.ps1 with --update or --remove."
+    "To begin, try `envkit recipes`, then `envkit create RECIPE`. `envkit help COMMAND` explains "
+    "a command. To update or remove envkit itself, run install.sh (on Windows, install.ps1) with "
+    "--update or --remove."
 )
 
 
@@ -119,7 +120,11 @@ def _refuse(error: EnvkitError) -> NoReturn:
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]}, epilog=_MORE)
 @click.version_option(__version__, "-V", "--version", prog_name="envkit")
 def envkit() -> None:
-    """GPU Python environments that prove they work."""
+    """GPU Python environments that prove they work.
+
+    An environment is a folder with its own Python and packages. envkit installs an application
+    into one, with the GPU libraries that it needs, and then runs it to check that it works.
+    """
 
 
 def main() -> None:

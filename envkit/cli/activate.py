@@ -21,7 +21,9 @@ _OBEY = {
     CMD: '{} > "%TEMP%\\envkit-hook.bat" && call "%TEMP%\\envkit-hook.bat"',
 }
 shell_option = click.option(
-    "--shell", type=click.Choice([*SHELLS]), help="By default, the one that you are in."
+    "--shell",
+    type=click.Choice([*SHELLS]),
+    help="The kind of shell.  [default: the one that you are in]",
 )
 
 
@@ -33,8 +35,8 @@ def command(
 ) -> None:
     """Say what to type to activate an environment in your shell.
 
-    No program can change the shell that started it. So this exits with 2, which keeps a script
-    from going on in the wrong environment.
+    No program can change the shell that started it, so this command only prints the line to type.
+    It exits with code 2, so that a script does not go on in the wrong environment.
     """
     name = common.one_name(environment, name)
     if name and prefix is None and re.search(r"[/\\]", name):  # As `conda activate` takes one.

@@ -17,25 +17,39 @@ from envkit.workflows.bench import bench, save_result
 from envkit.workflows.guard import translate_errors
 
 framework_option = click.option(
-    "--framework", metavar="tensorflow|jax|torch", help="Of several. [default: the plan's first]"
+    "--framework",
+    metavar="tensorflow|jax|torch",
+    help="Which framework to measure, if the environment has several.  [default: the first that "
+    "can run the workload]",
 )
 
 
 @click.command("bench", cls=common.Command)
 @common.environment_options
 @common.workload_options(processes=3)
-@click.option("--batch-size", "batch_sizes", metavar="N", multiple=True, help="[default: 8,1,32]")
+@click.option(
+    "--batch-size",
+    "batch_sizes",
+    metavar="N",
+    multiple=True,
+    help="How many images to process at once. Give several with commas.  [default: 8,1,32]",
+)
 @click.option(
     "--mode",
     "modes",
     metavar="MODE",
     multiple=True,
-    help="[default: graph,eager,xla for TensorFlow; jit,eager for JAX; eager,compile for PyTorch]",
+    help="How the framework runs the model. Give several with commas.  [default: graph,eager,xla "
+    "for TensorFlow; jit,eager for JAX; eager,compile for PyTorch]",
 )
 @framework_option
-@click.option("-o", "--output", metavar="FILE", help="Where to store the result.")
+@click.option("-o", "--output", metavar="FILE", help="The JSON file to save the result in.")
 @click.option(
-    "--html", metavar="[FILE]", is_flag=False, flag_value="", help="Write a page with plots."
+    "--html",
+    metavar="[FILE]",
+    is_flag=False,
+    flag_value="",
+    help="Also write a web page with plots.",
 )
 @common.json_option
 def command(
@@ -46,9 +60,10 @@ def command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Measure throughput in any environment; by default, in the active one.
+    """Measure how many images a second a model processes in an environment.
 
-    The first batch size, in the first mode, is the run that `envkit compare` uses.
+    With no NAME, it uses the active environment. The first batch size in the first mode is the
+    main run, which is the one that `envkit compare` uses.
     """
     with translate_errors():
         if output and output.lower().endswith((".html", ".htm")) and not html:

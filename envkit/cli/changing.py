@@ -15,8 +15,6 @@ from envkit.views.as_json import report_json
 from envkit.views.changes import change_lines, has_changes, outcome_lines
 from envkit.views.progress import TerminalProgress
 
-offline_option = click.option("--offline", is_flag=True, help="Use the cache alone.")
-
 
 def packages_argument(*, required: bool) -> Callable[[common.F], common.F]:
     metavar = "PACKAGE..." if required else "[PACKAGE]..."

@@ -126,9 +126,9 @@ def _values(param: click.Parameter, before: Sequence[str], given: Given) -> Choi
     if name == "profiles":
         return "words", _profiles(before)
     if name == "skip":
-        from envkit.probe.steps import SECTIONS
+        from envkit.probe.steps import SECTIONS, section_title
 
-        return "words", SECTIONS
+        return "words", {section_title(name): what for name, what in SECTIONS.items()}
     if "FOLDER" in metavar:
         return "folders", {}
     is_path = isinstance(param, click.Argument) or re.search("FILE|PATH|REPORT", metavar)

@@ -15,7 +15,7 @@ from envkit.workflows.clean import Cleaning, clean
 @click.option("--dry-run", is_flag=True, help="Show what it would free, and delete nothing.")
 @common.json_option
 def command(yes: bool, dry_run: bool, as_json: bool) -> None:
-    """Delete the downloads in the cache. Environments keep working."""
+    """Delete envkit's cache of downloaded packages. Your environments keep working."""
 
     def confirm(proposal: Cleaning) -> bool:
         common.show(_offer(proposal), err=True)

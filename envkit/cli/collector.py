@@ -10,12 +10,19 @@ from envkit.workflows.collector import USUAL_NAME, write_collector
 
 
 @click.command("collector", cls=common.Command)
-@click.option("-o", "--output", metavar="FILE", default=USUAL_NAME, show_default=True)
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    default=USUAL_NAME,
+    show_default=True,
+    help="The file to write.",
+)
 @common.json_option
 def command(output: str, as_json: bool) -> None:
-    """Write one small file with which a user makes a report, with no install and no network.
+    """Write one small script that makes a report on a computer that does not have envkit.
 
-    It runs on any system, with Python 3.7 or newer.
+    Send it to the user. It needs no network, and runs on any system with Python 3.7 or newer.
     """
     path = write_collector(output)
     if as_json:

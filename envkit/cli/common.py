@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from envkit.errors import EnvkitError, InputError, bad_usage
-from envkit.probe.steps import SECTIONS
+from envkit.probe.steps import SECTIONS, section_title
 from envkit.progress import printable
 
 if TYPE_CHECKING:
@@ -22,35 +22,73 @@ SOURCES = """\b
 SOURCE is one of:
   a recipe   a name from `envkit recipes`, or a TOML file
   a file     environment.yml, requirements.txt, pyproject.toml, pixi.toml,
-             or conda's explicit list
-  a folder   that holds such a file, with any extras: 'tracker[gpu]'
-  packages   tensorflow==2.13 scipy"""
+             or the output of `conda list --explicit`
+  a folder   a project with such a file; name any extras as 'tracker[gpu]'
+  packages   one or more names, such as: tensorflow==2.13 scipy"""
+# click leaves a paragraph unwrapped only if it starts with \b.
+SECTION_LIST = "\b\nSECTION is one of these groups of checks:\n" + "\n".join(
+    f"  {section_title(name):<13}{what}" for name, what in SECTIONS.items()
+)
 
 name_option = click.option("-n", "--name", metavar="NAME", help="The environment's name.")
-prefix_option = click.option("-p", "--prefix", metavar="FOLDER", help="The environment's folder.")
-yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
-json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON on stdout.")
-require_gpu_option = click.option(
-    "--require-gpu", is_flag=True, help="Fail, instead of skipping, where there is no GPU."
+prefix_option = click.option(
+    "-p", "--prefix", metavar="FOLDER", help="The environment's folder, in place of a name."
 )
-driver_option = click.option("--driver", metavar="VERSION", help="Another machine's NVIDIA driver.")
+yes_option = click.option("-y", "--yes", is_flag=True, help="Go ahead without asking.")
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print the result as JSON, for scripts."
+)
+offline_option = click.option(
+    "--offline", is_flag=True, help="Use only packages that are already downloaded."
+)
+kernel_option = click.option(
+    "--kernel", is_flag=True, help="Add the environment to Jupyter's list of kernels."
+)
+shortcut_option = click.option(
+    "--shortcut", is_flag=True, help="Add the application to the Start or desktop menu."
+)
+platform_option = click.option(
+    "--platform",
+    metavar="NAME",
+    help="Plan for another operating system, such as win-64 or linux-64.",
+)
+require_gpu_option = click.option(
+    "--require-gpu",
+    is_flag=True,
+    help="Fail if the checks cannot run on a GPU. Without this option, the GPU checks are "
+    "then skipped.",
+)
+driver_option = click.option(
+    "--driver",
+    metavar="VERSION",
+    help="The NVIDIA driver of the machine that will run the environment, if that is not this one, "
+    "such as 535.104.",
+)
 capability_option = click.option(
     "--compute-capability",
     "capabilities",
     metavar="X.Y",
     multiple=True,
-    help="Another machine's GPU. Repeat it for several.",
+    help="The GPU of the machine that will run the environment, by NVIDIA's number for its "
+    "generation, such as 8.6. Repeat it for several GPUs.",
 )
 with_option = click.option(
     "--with",
     "with_packages",
     metavar="WHEEL|PATH|GIT-URL",
     multiple=True,
-    help="Install this project in place of its release. Repeat it for several.",
+    help="Install this copy of a package in place of the published one. Repeat it for several.",
 )
-fresh_option = click.option("--fresh", is_flag=True, help="Solve anew, whatever is locked.")
+fresh_option = click.option(
+    "--fresh",
+    is_flag=True,
+    help="Choose the newest packages that fit, not the versions that a lock file records.",
+)
 skip_option = click.option(
-    "--skip", metavar="SECTION", multiple=True, help=f"Leave out: {', '.join(SECTIONS)}."
+    "--skip",
+    metavar="SECTION",
+    multiple=True,
+    help="Leave out a group of checks, from the list below. Repeat it for several.",
 )
 
 
@@ -119,12 +157,19 @@ class Command(click.Command):
 
 
 def section_options(function: F) -> F:
-    quick = click.option("--quick", is_flag=True, help="Import nothing: leave out every section.")
+    quick = click.option(
+        "--quick",
+        is_flag=True,
+        help="Run only the fast checks, which leaves out every SECTION below.",
+    )
     return quick(skip_option(function))
 
 
 def workload_options(*, processes: int) -> Callable[[F], F]:
-    what = "recipe, mobilenet, convnet, sleap, or the path of a model or a Python script."
+    what = (
+        "What to time: recipe (the environment's own application), mobilenet, convnet, sleap, or "
+        "the path of a model or a Python script.  [default: recipe]"
+    )
     options = (
         click.option("--workload", "--model", metavar="NAME|PATH", help=what),
         click.option(
@@ -132,15 +177,29 @@ def workload_options(*, processes: int) -> Callable[[F], F]:
             "input_shapes",
             metavar="H,W,C",
             multiple=True,
-            help="For a model that leaves it open; once for each input.",
+            help="The height, width and channels of an input, if your model does not fix them. "
+            "Give it once for each input.",
         ),
-        click.option("--device", metavar="auto|cpu|gpu", default="auto"),
-        click.option("--seconds", default=2.0, show_default=True, help="Of timing for each run."),
+        click.option(
+            "--device",
+            metavar="auto|cpu|gpu",
+            default="auto",
+            show_default=True,
+            help="Where to run the model. auto takes a GPU if there is one.",
+        ),
+        click.option(
+            "--seconds",
+            metavar="SECONDS",
+            default=2.0,
+            show_default=True,
+            help="How long to time each run.",
+        ),
         click.option(
             "--processes",
+            metavar="N",
             default=processes,
             show_default=True,
-            help="Fresh starts for the main run.",
+            help="How many times to repeat the main run, each time in a new Python process.",
         ),
     )
 

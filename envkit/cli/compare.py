@@ -16,20 +16,21 @@ from envkit.workflows.compare import compare
 @click.argument("a")
 @click.argument("b")
 @common.workload_options(processes=4)
-@click.option("--batch-size", metavar="N", help="[default: 8]")
+@click.option("--batch-size", metavar="N", help="How many images to process at once.  [default: 8]")
 @click.option(
     "--mode",
     metavar="graph|eager|xla|jit|compile|script",
-    help="[default: graph for TensorFlow, jit for JAX, eager for PyTorch]",
+    help="How the framework runs the model.  [default: graph for TensorFlow, jit for JAX, eager "
+    "for PyTorch]",
 )
 @framework_option
-@click.option("--fail-if-slower", is_flag=True, help="Exit with 1 when B is slower than A.")
+@click.option("--fail-if-slower", is_flag=True, help="Exit with code 1 when B is slower than A.")
 @common.json_option
 def command(fail_if_slower: bool, as_json: bool, **options: Any) -> None:
     """Say whether B is slower than A, on the same workload.
 
-    Each is a file from `envkit bench`, or an environment's name or folder. Two environments are
-    run in turns, which is the more exact way.
+    A and B are each a file from `envkit bench`, or an environment's name or folder. Comparing two
+    environments is more exact than comparing two files, because they are run in turns.
     """
     comparison = compare(**options, progress=TerminalProgress())
     failed = fail_if_slower and comparison.verdict == "slower"

@@ -34,7 +34,7 @@ def _answer(context: click.Context, _: click.Parameter, asked: bool) -> None:
     "--answer", is_flag=True, hidden=True, is_eager=True, expose_value=False, callback=_answer
 )
 def command(shell: str) -> None:
-    """Print the script that completes envkit's commands. Add one line to the shell's start-up file:
+    """Print the script that sets up Tab completion. Add one line to your shell's start-up file:
 
     \b
     bash        eval "$(envkit completion bash)"

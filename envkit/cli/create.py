@@ -17,27 +17,38 @@ from envkit.workflows.create import create
 
 _NOT_WITH_FROM = ("clone", "require_gpu", "kernel", "shortcut", "with_packages", "fresh", "offline")
 
+_EXAMPLES = """\b
+Examples:
+  envkit create sleap
+  envkit create environment.yml -n tracking
+  envkit create sleap-gpu --driver 535 --compute-capability 8.6"""
 
-@click.command("create", cls=common.Command, epilog=common.SOURCES)
+
+@click.command("create", cls=common.Command, epilog=f"{common.SOURCES}\n\n{_EXAMPLES}")
 @common.source_argument(required=False)
 @click.option(
-    "--from", "copied", metavar="REPORT", help="Rebuild a report's packages, in place of SOURCE."
+    "--from",
+    "copied",
+    metavar="REPORT",
+    help="Rebuild the environment that a file from `envkit report` describes, in place of SOURCE.",
 )
-@click.option("--clone", metavar="NAME", help="Copy this environment, in place of SOURCE.")
+@click.option("--clone", metavar="NAME", help="Copy the environment NAME, in place of SOURCE.")
 @common.name_option
 @common.prefix_option
 @common.yes_option
 @click.option("--dry-run", is_flag=True, help="Show the plan, and install nothing.")
 @common.require_gpu_option
-@click.option("--platform", metavar="NAME", help="Another machine's system, such as win-64.")
+@common.platform_option
 @common.driver_option
 @common.capability_option
-@click.option("--kernel", is_flag=True, help="Register a Jupyter kernel.")
-@click.option("--shortcut", is_flag=True, help="Add the application to the Start or desktop menu.")
+@common.kernel_option
+@common.shortcut_option
 @common.with_option
 @common.fresh_option
-@click.option("--offline", is_flag=True, help="Use the cache alone.")
-@click.option("--force", is_flag=True, help="Build it anew, even if nothing has changed.")
+@common.offline_option
+@click.option(
+    "--force", is_flag=True, help="Install everything again, even if nothing has changed."
+)
 @common.json_option
 def command(
     sources: tuple[str, ...],
@@ -49,7 +60,11 @@ def command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Install SOURCE and prove that it works. It may also be a lock or a pack."""
+    """Install SOURCE into a new environment, and prove that it works.
+
+    envkit shows its plan and asks before it installs. Besides the forms below, SOURCE may be a
+    file from `envkit lock` or `envkit pack`.
+    """
 
     def confirm(proposal: Report) -> bool:
         common.show(plan_lines(proposal), err=as_json)

@@ -35,7 +35,7 @@ def run(report: str, options: dict[str, Any], *, yes: bool, as_json: bool) -> in
 
 def _plan_lines(proposal: Reproduction) -> Iterator[str]:
     yield f"Plan for {proposal.name}, a copy of the report's environment"
-    yield f"  prefix       {proposal.prefix}"
+    yield f"  folder       {proposal.prefix}"
     yield f"  conda-forge  {' '.join(proposal.conda)}"
     yield f"  PyPI         {' '.join(proposal.pypi) or 'nothing'}"
     if proposal.replaces is not None:

@@ -16,7 +16,10 @@ from envkit.errors import bad_usage
 @click.argument("ignored", metavar="", required=False, expose_value=False)
 @shell_option
 def command(shell: str | None) -> None:
-    """Say what to type to leave the active environment. Like `activate`, it then exits with 2."""
+    """Say what to type to leave the active environment.
+
+    Like `envkit activate`, it only prints the line to type, and then exits with code 2.
+    """
     active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
     if "CONDA_PREFIX" in plan_switch(SH, None, os.environ).variables:  # envkit set that one.
         other_way = "If you came in with `envkit shell`, type exit instead."

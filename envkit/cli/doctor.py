@@ -18,13 +18,28 @@ from envkit.views.stored import diagnosis_fields
 from envkit.views.terminal import doctor_lines, fix_lines
 from envkit.workflows.doctor import doctor, doctor_from
 
+_EXAMPLES = """\b
+Examples:
+  envkit doctor sleap
+  envkit doctor -p .venv --fix
+  envkit doctor --from envkit-report.json"""
 
-@click.command("doctor", cls=common.Command)
+
+@click.command("doctor", cls=common.Command, epilog=f"{common.SECTION_LIST}\n\n{_EXAMPLES}")
 @common.environment_options
 @common.section_options
-@click.option("--fix", is_flag=True, help="Show the repairs, ask, make them, and check again.")
+@click.option(
+    "--fix",
+    is_flag=True,
+    help="Repair what can be repaired, then check again. It shows the repairs and asks first.",
+)
 @click.option("--undo", is_flag=True, help="Take back the last --fix.")
-@click.option("--from", "report", metavar="REPORT", help="Check a report, not an environment.")
+@click.option(
+    "--from",
+    "report",
+    metavar="REPORT",
+    help="Check the file that someone's `envkit report` wrote, in place of an environment.",
+)
 @common.yes_option
 @common.require_gpu_option
 @common.driver_option
@@ -42,7 +57,11 @@ def command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Diagnose a conda, pixi, virtual or envkit environment; by default, the active one."""
+    """Find what is wrong with an environment, and say how to repair it.
+
+    It works on conda, pixi, virtual and envkit environments. With no NAME, it checks the active
+    one. It repairs nothing unless you add --fix.
+    """
 
     def agree(fixes: Sequence[Fix], question: str) -> bool:
         common.show(fix_lines(fixes), err=True)

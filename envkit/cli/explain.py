@@ -16,10 +16,15 @@ from envkit.workflows.explain import explain
 @click.argument("file", metavar="[FILE | -]", required=False)
 @common.json_option
 def command(file: str | None, as_json: bool) -> None:
-    """Name the cause of a fault from a log or a package list, with the cure.
+    """Read an error message, a log or a list of packages, and say what is wrong and what to do.
 
-    The text comes from FILE or from a pipe. To paste it, give - as FILE. It may hold the output of
-    conda list, pip list, nvidia-smi, sleap doctor and the like, alone or among other text.
+    The text may hold the output of conda list, pip list, nvidia-smi, sleap doctor and the like,
+    alone or among other text.
+
+    \b
+    envkit explain error.log                read a file
+    envkit explain -                        paste the text
+    python train.py 2>&1 | envkit explain   read a program's output
     """
     explanation = explain(_stdin(asked=file == "-") if file in (None, "-") else str(file))
     common.show([explanation_json(explanation)] if as_json else explanation_lines(explanation))

@@ -13,22 +13,23 @@ from envkit.views.progress import TerminalProgress
 from envkit.workflows.export import FORMS, export
 
 _FILES = """\b
-The name of FILE picks the form:
-  NAME.json         an envkit lock: the same files, and the same checks
-  conda-lock.yml    the same files, for conda-lock too
+The name of FILE decides what is written:
+  NAME.json         the exact packages and their checks, for envkit
+  conda-lock.yml    the exact packages, for envkit and conda-lock
   environment.yml   the same versions, for conda and mamba
-  requirements.txt  the Python packages alone, for pip and uv"""
+  requirements.txt  only the Python packages, for pip and uv"""
 
 
 @click.command("export", cls=common.Command, epilog=_FILES)
 @common.environment_options
 @click.option("-o", "--output", metavar="FILE", help="The file to write.")
-@click.option("--force", is_flag=True, help="Replace the file, whatever it holds.")
+@click.option("--force", is_flag=True, help="Overwrite FILE, whatever it holds.")
 @common.json_option
 def command(environment: str | None, name: str | None, as_json: bool, **options: Any) -> None:
-    """Write out what an environment really holds; by default, the active one.
+    """Write out the packages that an environment holds now, so that others can install them.
 
-    With no file, print its versions as a paragraph for the methods section of a paper.
+    With no NAME, it uses the active environment. With no -o, it prints the main versions as a
+    paragraph for the methods section of a paper.
     """
     with contextlib.closing(TerminalProgress()) as progress:
         done = export(common.one_name(environment, name), **options, progress=progress)

@@ -17,9 +17,9 @@ from envkit.workflows.info import info
 def command(
     environment: str | None, name: str | None, prefix: str | None, packages: bool, as_json: bool
 ) -> None:
-    """Show what an environment is, what has been proved, and what was changed by hand.
+    """Show what an environment holds, which checks it passed, and what was changed by hand.
 
-    By default, the active one. It uses no network, and runs no check.
+    With no NAME, it shows the active environment. It uses no network, and runs no check.
     """
     name = common.one_name(environment, name)
     found = info(name, prefix=prefix)

@@ -18,15 +18,16 @@ from envkit.workflows.init import init
     "--output",
     metavar="RECIPE",
     type=click.Path(readable=False),
-    help="By default NAME.toml, beside SOURCE; or - for stdout.",
+    help="The file to write. Give - to print the recipe instead.  [default: NAME.toml, "
+    "beside SOURCE]",
 )
 @click.option("-y", "--force", is_flag=True, help="Replace RECIPE if it exists.")
 @common.json_option
 def command(sources: tuple[str, ...], output: str | None, force: bool, as_json: bool) -> None:
-    """Write the recipe that gives the same plan as SOURCE, by default the current folder.
+    """Write a recipe that installs the same as SOURCE, so that you can add checks to it.
 
-    SOURCE is an environment.yml, a requirements.txt, a pyproject.toml, a pixi.toml, conda's
-    explicit list, a project's folder, or packages.
+    SOURCE is an environment.yml, a requirements.txt, a pyproject.toml, a pixi.toml, the output of
+    `conda list --explicit`, a project's folder, or packages. By default it is the current folder.
     """
     made = init(as_one(sources) or None, output=output, overwrite=force)
     common.show((f"warning: {printable(text)}" for text in made.warnings), err=True)

@@ -18,25 +18,39 @@ PACKAGE is one of:
 @changing.packages_argument(required=False)
 @click.option("--conda", is_flag=True, help="Take the packages from conda, not from PyPI.")
 @click.option(
-    "-c", "--channel", "channels", metavar="NAME", multiple=True, help="As --conda, with a channel."
+    "-c",
+    "--channel",
+    "channels",
+    metavar="NAME",
+    multiple=True,
+    help="Take the packages from this conda channel.",
 )
 @click.option(
-    "-r", "--requirement", "lists", metavar="FILE", multiple=True, help="Add what a file lists."
+    "-r",
+    "--requirement",
+    "lists",
+    metavar="FILE",
+    multiple=True,
+    help="Add the packages that a requirements file lists.",
 )
 @click.option(
-    "-e", "--editable", metavar="FOLDER", multiple=True, help="Add a project that you work on."
+    "-e",
+    "--editable",
+    metavar="FOLDER",
+    multiple=True,
+    help="Add a project so that your edits to it take effect at once.",
 )
-@click.option("--kernel", is_flag=True, help="Register a Jupyter kernel.")
-@click.option("--shortcut", is_flag=True, help="Add the application to the Start or desktop menu.")
-@changing.offline_option
+@common.kernel_option
+@common.shortcut_option
+@common.offline_option
 @changing.options
 def command(
     packages: tuple[str, ...], lists: tuple[str, ...], editable: tuple[str, ...], **options: Any
 ) -> None:
-    """Add packages to an environment; by default, to the active one.
+    """Add packages to an environment. With no -n or -p, they go into the active one.
 
-    Python, the framework, CUDA and the recipe's pins stay as they are. The change is kept only if
-    the environment then passes its checks.
+    Python, CUDA, TensorFlow, PyTorch, JAX and the versions that the recipe fixes stay as they are.
+    The change is kept only if the environment then passes its checks.
     """
     words = [*packages, *(f"-r {file}" for file in lists), *(f"-e {path}" for path in editable)]
     changing.run(install, packages=words, **options)

@@ -20,7 +20,7 @@ def command(as_json: bool) -> None:
         click.echo(document(environments=[asdict(environment) for environment in found]))
     elif found:
         rows = [(e.name, e.status, _device(e), _frameworks(e), str(e.prefix)) for e in found]
-        common.show(table(("Name", "Status", "Device", "Framework", "Prefix"), rows))
+        common.show(table(("Name", "Status", "Device", "Framework", "Folder"), rows))
     else:
         click.echo("No environments yet. `envkit recipes` shows what you can create.")
 

@@ -20,29 +20,34 @@ from envkit.workflows.lock import lock
 @click.command("lock", cls=common.Command, epilog=common.SOURCES)
 @common.source_argument()
 @click.option(
-    "-o", "--output", metavar="FILE", help="NAME.json, or conda-lock.yml for conda-lock's format."
+    "-o",
+    "--output",
+    metavar="FILE",
+    help="The file to write: NAME.json, or conda-lock.yml for conda-lock's format.",
 )
 @click.option(
     "--platform",
     "platforms",
     metavar="NAME",
     multiple=True,
-    help="Lock this platform alone. Repeat it for several.",
+    help="Lock only this platform, such as win-64. Repeat it for several.",
 )
-@click.option("--check", is_flag=True, help="Write nothing, and fail if the lock is stale.")
+@click.option(
+    "--check", is_flag=True, help="Write nothing, and fail if the lock file is out of date."
+)
 @click.option(
     "--update",
     metavar="PACKAGE",
     multiple=True,
-    help="Move this package, and only what it takes with it. Repeat it for several.",
+    help="Update this package, and others only if it needs that. Repeat it for several.",
 )
 @common.fresh_option
 @common.json_option
 def command(sources: tuple[str, ...], output: str | None, as_json: bool, **options: Any) -> None:
-    """Lock the conda and PyPI packages of SOURCE for every platform.
+    """Write a lock file: the exact conda and PyPI packages that SOURCE gets on every platform.
 
-    The lock goes beside the file that is read, as NAME.lock.json, where `envkit create SOURCE`
-    finds it. That of packages goes in the current folder: give it to `envkit create` by name.
+    The file is NAME.lock.json, beside SOURCE, where `envkit create SOURCE` finds it. If SOURCE is
+    a list of packages, it goes in the current folder, and you give its name to `envkit create`.
     """
     if output and not options["check"]:
         files.require_writable(output)

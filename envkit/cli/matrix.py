@@ -22,38 +22,55 @@ _LEVEL = click.Choice(LEVELS, case_sensitive=False)
 
 @click.command("matrix", cls=common.Command, epilog=common.SOURCES)
 @click.argument("sources", metavar="[SOURCE]...", nargs=-1)
-@click.option("-f", "--file", metavar="FILE", help="A matrix file.  [default: envkit-matrix.toml]")
 @click.option(
-    "--platform", "platforms", metavar="NAME", multiple=True, help="[default: linux-64,win-64]"
+    "-f",
+    "--file",
+    metavar="FILE",
+    help="The file that lists what to test.  [default: envkit-matrix.toml]",
+)
+@click.option(
+    "--platform",
+    "platforms",
+    metavar="NAME",
+    multiple=True,
+    help="The platforms to test.  [default: linux-64,win-64]",
 )
 @click.option(
     "--profile",
     "profiles",
     metavar="NAME",
     multiple=True,
-    help="[default: no-gpu,old-driver,pascal,volta,turing,ampere,ada,hopper,blackwell]; or host.",
+    help="The kinds of machine to test. `host` is this machine as it is.  [default: no-gpu, "
+    "old-driver, pascal, volta, turing, ampere, ada, hopper, blackwell]",
 )
 @click.option(
     "--expect",
     metavar="CELLS=FAULT",
     multiple=True,
-    help="Declare a refusal, as in blackwell=gpu_arch_unsupported.",
+    help="Expect envkit to refuse these cells with this fault, as in "
+    "blackwell=gpu_arch_unsupported.",
 )
-@click.option("--level", type=_LEVEL, help="Go no further than this.")
-@click.option("--require-level", type=_LEVEL, help="Fail a cell that stops short of this.")
+@click.option("--level", type=_LEVEL, help="Stop each cell at this level.")
+@click.option("--require-level", type=_LEVEL, help="Fail any cell that does not reach this level.")
 @click.option("--require-gpu", is_flag=True, help="Test this machine, and fail if it has no GPU.")
-@click.option("--shard", metavar="I/N", help="Run the Ith of N parts.")
+@click.option(
+    "--shard", metavar="I/N", help="Split the cells into N parts, and run only part I, as in 2/4."
+)
 @common.with_option
 @common.fresh_option
-@click.option("--junit", metavar="FILE", help="Write JUnit XML.")
-@click.option("-o", "--output", metavar="FILE", help="Write JSON.")
+@click.option("--junit", metavar="FILE", help="Write the results to FILE as JUnit XML.")
+@click.option("-o", "--output", metavar="FILE", help="Write the results to FILE as JSON.")
 @click.option(
     "--summary",
     metavar="FILE",
     envvar="GITHUB_STEP_SUMMARY",
-    help="Append Markdown.  [default: $GITHUB_STEP_SUMMARY]",
+    help="Add the results to the end of FILE, as Markdown.  [default: $GITHUB_STEP_SUMMARY]",
 )
-@click.option("--github-jobs", is_flag=True, help="Print the job list for GitHub Actions instead.")
+@click.option(
+    "--github-jobs",
+    is_flag=True,
+    help="Test nothing, and print the list of jobs for GitHub Actions.",
+)
 @common.json_option
 def command(
     junit: str | None,
@@ -63,15 +80,17 @@ def command(
     as_json: bool,
     **asked: Any,
 ) -> None:
-    """Test each SOURCE on each platform and kind of machine, as far as this host can.
+    """Test each SOURCE on each platform and kind of machine.
+
+    Each combination is a cell. A cell goes through these levels, as far as this machine allows:
 
     \b
-    resolve  choose the stack, and find or solve its lock
+    resolve  choose the versions, and find or make their lock
     files    check that every locked file still exists
     verify   install into a scratch folder, and run the checks
 
-    SOURCE may also be a lock or a matrix file. With no SOURCE and no envkit-matrix.toml,
-    the shipped recipes are taken as far as files.
+    SOURCE may also be a lock file or a matrix file. With no SOURCE and no envkit-matrix.toml,
+    envkit's own recipes are tested, up to the level `files`.
     """
     # Imported here, so that completing this command's options stays quick.
     from envkit.matrix.grid import matrix_lines

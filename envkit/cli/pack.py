@@ -17,13 +17,19 @@ from envkit.workflows.pack import pack
 
 @click.command("pack", cls=common.Command, epilog=common.SOURCES)
 @common.source_argument(required=False)
-@click.option("-n", "--name", metavar="NAME", help="Pack this environment, in place of SOURCE.")
+@click.option("-n", "--name", metavar="NAME", help="Pack the environment NAME, in place of SOURCE.")
 @common.prefix_option
-@click.option("-o", "--output", metavar="FILE", help="By default, NAME.PLATFORM.pack.")
-@click.option("--platform", metavar="NAME", help="The other machine's system, such as win-64.")
+@click.option(
+    "-o", "--output", metavar="FILE", help="The file to write.  [default: NAME.PLATFORM.pack]"
+)
+@common.platform_option
 @common.driver_option
 @common.capability_option
-@click.option("--require-gpu", is_flag=True, help="Pack the GPU build, where the recipe has both.")
+@click.option(
+    "--require-gpu",
+    is_flag=True,
+    help="Pack the GPU build, if the recipe can use either a GPU or the CPU.",
+)
 @click.option("--kernel", is_flag=True, help="Include what `create --kernel` needs.")
 @common.with_option
 @common.fresh_option
@@ -36,9 +42,10 @@ def command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Write SOURCE's lock and all of its packages to one file, for a machine with no network.
+    """Write all of SOURCE's packages to one file, to install on a machine with no network.
 
-    SOURCE may also be a lock. With -n or -p, the pack holds what that environment does now.
+    On that machine, run `envkit create FILE`. SOURCE may also be a file from `envkit lock`. With
+    -n or -p, the file gets the packages that this environment holds now.
     """
     if options["output"]:
         files.require_writable(options["output"])

@@ -13,7 +13,10 @@ _KEYS = ("name", "description", "device", "platforms", "path")
 @click.command("recipes", cls=common.Command)
 @common.json_option
 def command(as_json: bool) -> None:
-    """Show the recipes that come with envkit."""
+    """List the recipes that come with envkit.
+
+    A recipe says how to install and check one application. Give its name to `envkit create`.
+    """
     recipes = shipped_recipes()
     if as_json:
         click.echo(document(recipes=[{key: getattr(r, key) for key in _KEYS} for r in recipes]))

@@ -20,7 +20,7 @@ from envkit.workflows.manage import remove_environment
 def command(
     environment: str | None, name: str | None, prefix: str | None, yes: bool, as_json: bool
 ) -> None:
-    """Delete an environment that envkit made. `envkit uninstall` takes packages out of one."""
+    """Delete an environment that envkit made. To take out a package, use `envkit uninstall`."""
     _refuse_packages(environment, name, prefix, click.get_current_context().args)
 
     def confirm(folder: Path, additions: Additions) -> bool:

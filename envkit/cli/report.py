@@ -13,13 +13,20 @@ from envkit.workflows.doctor import doctor, format_of, render_report, write_repo
 _ENDINGS = {"json": "json", "markdown": "md", "html": "html"}
 
 
-@click.command("report", cls=common.Command)
+@click.command("report", cls=common.Command, epilog=common.SECTION_LIST)
 @common.environment_options
 @click.option(
-    "-o", "--output", metavar="FILE", help="Ending in .json, .md or .html; or - for stdout."
+    "-o",
+    "--output",
+    metavar="FILE",
+    help="The file to write, ending in .json, .md or .html. Give - to print the report instead.  "
+    "[default: envkit-report.json]",
 )
 @click.option(
-    "--format", "asked", type=click.Choice([*_ENDINGS]), help="By default, by the file's ending."
+    "--format",
+    "asked",
+    type=click.Choice([*_ENDINGS]),
+    help="The report's format, if the ending of FILE does not say it.",
 )
 @common.section_options
 @common.json_option
@@ -31,7 +38,10 @@ def command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Write one file for support, with names, home folders and secrets taken out."""
+    """Check an environment as `envkit doctor` does, and write the results to one file for support.
+
+    Names, home folders and secrets are taken out. With no NAME, it checks the active environment.
+    """
     ending = _ENDINGS[asked or "json"]
     path = output or ("-" if as_json else str(files.unused_path("envkit-report", ending)))
     if path != "-":

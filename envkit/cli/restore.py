@@ -10,12 +10,17 @@ from envkit.workflows.change import restore
 
 @click.command("restore", cls=common.Command)
 @common.environment_options
-@click.option("--revision", metavar="N", type=int, help="An earlier one, from `envkit info`.")
-@changing.offline_option
+@click.option(
+    "--revision",
+    metavar="N",
+    type=int,
+    help="Go back to this earlier state instead. `envkit info` lists the numbers.",
+)
+@common.offline_option
 @changing.options
 def command(environment: str | None, name: str | None, **options: Any) -> None:
-    """Go back to the last state that passed the checks.
+    """Take an environment back to the last state that passed the checks.
 
-    That undoes a `pip install`, and mends damaged files. Your own files stay.
+    That undoes a `pip install`, and repairs damaged files. Your own files stay.
     """
     changing.run(restore, name=common.one_name(environment, name), **options)

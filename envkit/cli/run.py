@@ -25,15 +25,16 @@ Words = tuple[str, ...]
     "words", metavar="[NAME] [--] COMMAND...", nargs=-1, required=True, type=click.UNPROCESSED
 )
 def command(name: str | None, prefix: str | None, words: Words) -> None:
-    """Run COMMAND in an environment, under its activation hooks, and exit as it does.
+    """Run COMMAND in an environment, as if you had activated it, and exit with COMMAND's code.
 
     \b
     envkit run sleap-gpu python -V
     envkit run -p FOLDER python -V
     envkit run python -V               in the active environment
 
-    Every option after COMMAND's first word is COMMAND's own. While an environment is active, a
-    first word that is a program is taken as COMMAND; `-n NAME` and `NAME --` are always names.
+    Options after the start of COMMAND go to COMMAND, not to envkit. If an environment is active
+    and the first word is a program, envkit runs that program. To be sure that the word is read as
+    an environment's name, write `-n NAME` or `NAME --`.
     """
     with translate_errors():
         # A `--` before the first word makes all of them the command.

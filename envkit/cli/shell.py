@@ -23,7 +23,7 @@ from envkit.workflows.run import usable_layout
 def command(
     environment: str | None, name: str | None, prefix: str | None, shell: str | None
 ) -> None:
-    """Start a shell with the environment active. `exit` leaves it."""
+    """Start a new shell in which the environment is active. Type `exit` to leave it."""
     with translate_errors(), tempfile.TemporaryDirectory() as scratch:
         layout = usable_layout(common.one_name(environment, name), prefix)
         label = re.sub(r"[^\w.+ -]", "_", name_of(layout.prefix))  # Prompts expand their text.

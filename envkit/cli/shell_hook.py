@@ -16,7 +16,9 @@ from envkit.workflows.run import usable_layout
 @click.command("shell-hook", cls=common.Command)
 @common.environment_options
 @shell_option
-@click.option("--deactivate", is_flag=True, help="Leave the environment instead.")
+@click.option(
+    "--deactivate", is_flag=True, help="Print the commands that leave the environment instead."
+)
 def command(
     environment: str | None,
     name: str | None,

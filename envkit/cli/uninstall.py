@@ -10,10 +10,10 @@ from envkit.workflows.change import uninstall
 
 @click.command("uninstall", cls=common.Command)
 @changing.packages_argument(required=True)
-@changing.offline_option
+@common.offline_option
 @changing.options
 def command(**options: Any) -> None:
-    """Take packages out of an environment, with those that only they needed.
+    """Take packages out of an environment, along with any that nothing else needs.
 
     The change is kept only if the environment then passes its checks.
     """

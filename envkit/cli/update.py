@@ -12,9 +12,9 @@ from envkit.workflows.change import update
 @changing.packages_argument(required=False)
 @changing.options
 def command(**options: Any) -> None:
-    """Move these packages, or all of them, to the newest versions that fit.
+    """Move packages to the newest versions that fit. With no PACKAGE, it updates all of them.
 
-    If the environment came from one of envkit's recipes, today's version of that recipe is used.
+    If the environment came from one of envkit's recipes, the current form of that recipe is used.
     The change is kept only if the environment then passes its checks.
     """
     changing.run(update, **options)

@@ -12,13 +12,17 @@ from envkit.views.terminal import result_lines
 from envkit.workflows.verify import verify
 
 
-@click.command("verify", cls=common.Command)
+@click.command("verify", cls=common.Command, epilog=common.SECTION_LIST)
 @common.environment_options
 @common.require_gpu_option
 @common.driver_option
 @common.capability_option
 @common.skip_option
-@click.option("--new-baseline", is_flag=True, help="Take today's throughput as the usual one.")
+@click.option(
+    "--new-baseline",
+    is_flag=True,
+    help="Save the speed measured now as the one that later checks compare with.",
+)
 @common.json_option
 def command(
     environment: str | None,
@@ -28,7 +32,7 @@ def command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Run every check again; by default, on the active environment."""
+    """Run the checks of `envkit create` again. With no NAME, it checks the active environment."""
     name, machine = common.one_name(environment, name), common.described(None, driver, capabilities)
     report = verify(name, **options, machine=machine, progress=TerminalProgress())
     common.show([report_json(report)] if as_json else result_lines(report))
