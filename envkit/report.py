@@ -151,7 +151,7 @@ def gaps_in(facts: Facts) -> Iterator[str]:
     on_gpu = any(each.applies(steps.DEVICES) for each in probed)
     for each in probed:
         if reason := why_no_operations(each):
-            yield f"that {each.title} computes rightly ({reason})."
+            yield f"that {each.title} gives correct results ({reason})."
         elif on_gpu and not each.applies(steps.DEVICES):
             yield f"that {each.title} runs on a GPU: it is set up for the CPU."
 
@@ -177,7 +177,7 @@ def coverage_of(diagnosis: Diagnosis) -> Coverage:
             continue
         found.checked.append(each.title)
         if not each.get(steps.MATH_CPU):
-            found.in_part.append(f"that {each.title} computes rightly: it was only imported.")
+            found.in_part.append(f"that {each.title} gives correct results: it was only imported.")
     if facts.subject not in (facts.title, "Python"):
         _cover_application(facts, found)
     elif not facts.framework and _ran_the_recipe(facts):

@@ -82,7 +82,7 @@ def _last_resort(outcome: Outcome, earlier: set[str]) -> str:
     if "ulimit_too_low" in earlier:
         return "raise that limit first"
     if earlier and outcome.likely_cause:
-        return f"cure the errors above first. If it still fails: {outcome.likely_cause}"
+        return f"fix the errors above first. If it still fails: {outcome.likely_cause}"
     return outcome.likely_cause
 
 

@@ -16,7 +16,7 @@ from envkit.stack.advice import ways_to_keep_the_gpu, with_alternatives
 from envkit.stack.candidates import Candidate, any_python, cpu_candidates, gpu_candidates
 from envkit.stack.fit import Fit, GpuRefusal
 from envkit.stack.plan import Plan, Request
-from envkit.stack.reasons import about_the_build, reasons_for, warnings_for
+from envkit.stack.reasons import about_the_build, python_as_allowed, reasons_for, warnings_for
 from envkit.stack.request import request_for
 from envkit.stack.tables import Toolkit
 from envkit.stack.together import combinations
@@ -181,7 +181,7 @@ def _plan(
     if obstacle:
         why = f"found {obstacle.details['found']}; a GPU build needs {obstacle.details['needs']}"
         cures = obstacle.details.get("next", "").splitlines()
-        advice = f" For it, {cures[0]}" if cures else ""
+        advice = f" To use it, {cures[0]}" if cures else ""
         whose = f" by {framework.title}" if len(_frameworks_of(recipe)) > 1 else ""
         warnings.append(f"The GPU will not be used{whose}.{advice}")
     device = "gpu" if toolkit else "cpu"
@@ -220,13 +220,13 @@ def _cannot_share(recipe: Recipe, fits: list[Fit]) -> NoStackError:
 
 def _python_alone(recipe: Recipe, machine: Machine) -> Choice:
     python = any_python(recipe)
-    first = "No framework is chosen or proved: the packages are installed as they are listed"
+    first = "No GPU framework is chosen or checked: the packages are installed as they are listed"
     if _may_bring_one(recipe, machine.platform):
         first = (
-            f"The frameworks are not known yet: if the packages bring {all_titles()}, "
-            "it is fitted to this machine and proved"
+            f"If the packages turn out to need {all_titles()}, "
+            "envkit fits it to this machine and checks it"
         )
-    reasons = (first, f"Python {python}: the recipe allows {recipe.stack.python or 'any'}")
+    reasons = (first, python_as_allowed(python, recipe))
     plan = Plan("cpu", machine.platform, python, reasons=reasons)
     # The solver then offers the packages that need a GPU's driver.
     cuda = re.search(r"\d+(\.\d+)?", recipe.stack.cuda)

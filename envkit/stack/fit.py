@@ -66,7 +66,7 @@ class Fit:
             raise self._refuse(
                 platform,
                 "platform_unsupported",
-                f"{self.left[0].series}, which has no wheel for it",
+                f"{self.left[0].series}, which is not published for it",
                 f"{self._framework.title} {offered[-1]} to {offered[0]}" if offered else "",
                 "use Linux or Windows",
                 f"allow such a release in {self._recipe.path}",
@@ -152,8 +152,8 @@ class Fit:
             lack = min(filter(None, map(worst, self.left)), key=lambda each: numbers(each.needed))
             why = {
                 "cuda": f"CUDA {lack.subject}",
-                "gpu": "the first that knows this GPU",
-                "ptx": f"to compile the kernels for this GPU from CUDA {lack.subject}'s PTX",
+                "gpu": "the first that supports this GPU",
+                "ptx": f"it has to compile CUDA {lack.subject}'s PTX code for this GPU",
             }
             raise self._refuse(
                 "this driver",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from envkit.machine.model import Machine, driver_advice, numbers
@@ -16,66 +17,83 @@ def reasons_for(
     chosen: Candidate, limits: Sequence[str], recipe: Recipe, machine: Machine
 ) -> list[str]:
     """`limits` are what ruled out better candidates."""
-    within = f" and that fits {' and '.join(limits)}" if limits else ""
     if chosen.is_listed:
         reasons = [*_as_listed(chosen, recipe)]
     else:
-        reasons = [*_as_picked(chosen, within, recipe, machine.platform)]
+        reasons = [*_as_picked(chosen, limits, recipe, machine.platform)]
     return [*reasons, *_on_this_machine(chosen, machine)] if chosen.toolkit else reasons
+
+
+def python_as_allowed(python: str, recipe: Recipe) -> str:
+    return f"Python {python}: the recipe allows {_plain(recipe.stack.python) or 'any version'}"
+
+
+def _plain(versions: str) -> str:
+    """'==3.8.*' is said as '3.8'. A range stays as it is written."""
+    return re.sub(r"^==([\d.]+)\.\*$", r"\1", versions)
 
 
 def _as_listed(chosen: Candidate, recipe: Recipe) -> Iterator[str]:
     framework, release = chosen.framework, chosen.release
     title = f"{framework.title} {release.version}".strip()
     is_solved = framework.name in (recipe.held or {})
-    yield f"{title}: installed as the packages ask for it, and then proved"
-    yield f"Python {chosen.python}: the recipe allows {recipe.stack.python or 'any'}"
+    yield f"{title}: installed as the packages ask for it, and then checked"
+    yield python_as_allowed(chosen.python, recipe)
     if chosen.toolkit and is_solved:
-        yield f"CUDA {release.cuda}: this build's own"
+        yield f"CUDA {release.cuda}: the version that {framework.title} was built with"
     elif chosen.toolkit:
         why = (
             "as asked for" if recipe.stack.cuda == f"=={release.cuda}.*" else "the newest that fits"
         )
-        yield f"CUDA {release.cuda}: {why}; the build is judged again once solved"
+        yield f"CUDA {release.cuda}: {why}; checked again once the exact packages are chosen"
 
 
-def _as_picked(chosen: Candidate, within: str, recipe: Recipe, platform: str) -> Iterator[str]:
+def _as_picked(
+    chosen: Candidate, limits: Sequence[str], recipe: Recipe, platform: str
+) -> Iterator[str]:
+    within = f" and that fits {' and '.join(limits)}" if limits else ""
     framework, release, toolkit = chosen.framework, chosen.release, chosen.toolkit
-    asked = recipe.stack.python
+    asked = _plain(recipe.stack.python)
     yield f"{framework.title} {release.version}: the newest that the recipe allows{within}"
-    why = f"the recipe asks for {asked}" if asked else "this one is widely supported"
+    why = f"the recipe asks for {asked}" if asked else f"{chosen.python} is widely supported"
     yield (
-        f"Python {chosen.python}: {chosen.series} has wheels for {release.python[0]} "
-        f"to {release.python[-1]}, and {'the packages go with this one' if recipe.python else why}"
+        f"Python {chosen.python}: {chosen.series} runs on {release.python[0]} "
+        f"to {release.python[-1]}, and {'the packages need this one' if recipe.python else why}"
     )
     if release.build:
-        why = "PyPI has no such build that fits" if toolkit else "PyPI's brings gigabytes of CUDA"
+        why = "no build on PyPI fits" if toolkit else "PyPI's build brings gigabytes of CUDA"
         if release.build == wanted_build(recipe, framework, platform):
-            why = "it is asked for"
-        yield f"Build {release.build}, from {framework.title}'s own index: {why}"
+            why = "the recipe asks for it"
+        yield f"Build {release.build}, from {framework.title}'s own download site: {why}"
     if not toolkit:
         if not framework.xla and not release.build and platform in release.gpu:
-            yield f"CUDA is downloaded too: PyPI has no {framework.title} without it"
+            yield (
+                f"CUDA is downloaded too: PyPI's {framework.title} always comes with these "
+                "GPU libraries"
+            )
         return
     pair = f"CUDA {toolkit.cuda}, cuDNN {toolkit.cudnn}"
     if not framework.xla:
-        yield f"{pair}: the wheel of {chosen.series} brings them"
+        yield f"{pair}: NVIDIA's GPU libraries, which come with {chosen.series}"
         return
-    source = "the other framework's, which" if toolkit.lent else "the newest that"
+    built = f"{framework.title} (built for {release.cuda} and {release.cudnn})"
+    if toolkit.lent:
+        yield f"{pair}: the other framework's NVIDIA libraries, which also fit {built}"
+    else:
+        yield f"{pair}: the newest NVIDIA libraries that fit {' and '.join([built, *limits])}"
     yield (
-        f"{pair}: {source} can stand in for the CUDA {release.cuda} and cuDNN "
-        f"{release.cudnn} of {framework.title}'s build{within * (not toolkit.lent)}"
+        f"ptxas {toolkit.ptxas}, with libdevice: NVIDIA's tools that {framework.title} needs "
+        "to compile code for the GPU"
     )
-    yield f"ptxas {toolkit.ptxas}, with libdevice: for the kernels that XLA compiles at run time"
 
 
 def _on_this_machine(chosen: Candidate, machine: Machine) -> Iterator[str]:
     assert chosen.toolkit
     cuda, (minimum, own) = chosen.toolkit.cuda, chosen.toolkit.drivers(machine)
     if not machine.driver:
-        yield f"Driver: none known; the GPU's machine needs {minimum} or newer"
+        yield f"Driver: the machine with the GPU will need NVIDIA driver {minimum} or newer"
     elif driver_at_least(machine.driver, max(own, minimum, key=numbers)):
-        yield f"Driver {machine.driver}: runs CUDA {cuda}"
+        yield f"Driver {machine.driver}: new enough for CUDA {cuda}"
     elif not driver_at_least(machine.driver, minimum):
         yield (
             f"Driver {machine.driver}: runs CUDA {cuda} through a forward-compatibility "
@@ -83,17 +101,20 @@ def _on_this_machine(chosen: Candidate, machine: Machine) -> Iterator[str]:
         )
     else:
         yield (
-            f"Driver {machine.driver}: older than CUDA {cuda}'s own ({own}), but runs it "
-            f"by minor-version compatibility, which needs {minimum}"
+            f"Driver {machine.driver}: can run CUDA {cuda}, although that came with driver {own} "
+            f"(NVIDIA's minor-version compatibility, which needs {minimum})"
         )
     for gpu in machine.visible_gpus:
         native = chosen.release.support(gpu.compute_capability) == "native"
-        kind = "native kernels" if native else "PTX fallback"
+        kind = "fully supported" if native else "supported, with a slow first start"
         kind = f"CUDA {cuda} supports it" if chosen.is_listed else kind
         yield f"GPU: {gpu} ({architecture_of(gpu.compute_capability).name}): {kind}"
     if not machine.visible_gpus:
         oldest, newest = chosen.capabilities
-        yield f"GPU: none known; this stack covers compute capability {oldest} to {newest}"
+        yield (
+            "GPU: this is for NVIDIA cards whose compute capability (generation) is "
+            f"{oldest} to {newest}"
+        )
 
 
 def about_the_build(chosen: Candidate, recipe: Recipe, platform: str) -> list[str]:
@@ -106,7 +127,7 @@ def about_the_build(chosen: Candidate, recipe: Recipe, platform: str) -> list[st
     instead = f"{title}+{build} is used" if build else f"PyPI's build of {title} is used"
     if wanted and wanted != build and (wanted != "cpu" or platform in chosen.release.gpu):
         why = why_no_index(recipe) or "it has no such build for this machine"
-        return [f"{instead} in the place of {wanted}, since {why}."]
+        return [f"{instead} instead of {wanted}, since {why}."]
     return [f"{instead}, since {recipe.without_index}."] if recipe.without_index else []
 
 
@@ -119,9 +140,8 @@ def warnings_for(chosen: Candidate, machine: Machine) -> list[str]:
     for gpu in machine.visible_gpus:
         if chosen.release.support(gpu.compute_capability) == "ptx":
             warnings.append(
-                f"{chosen.series} has no kernels for compute capability "
-                f"{gpu.compute_capability}: the driver compiles them from PTX at first use, "
-                "which can take minutes"
+                f"The first start can take minutes: {chosen.series} has no ready-made code for "
+                f"compute capability {gpu.compute_capability}, so the driver compiles it from PTX"
             )
         kind = architecture_of(gpu.compute_capability)
         if machine.driver and kind.last_driver and numbers(machine.driver)[0] > kind.last_driver:

@@ -15,13 +15,21 @@ from envkit.environment.target import Target
 from envkit.faults.outcome import Check, Finding, gpu_runs
 from envkit.machine.model import Machine
 from envkit.probe.facts import SWITCHED_OFF
+from envkit.probe.steps import section_title
 from envkit.progress import condensed
 from envkit.progress import printable as printable
 from envkit.report import Diagnosis, Download, Fix, Report, coverage_of
+from envkit.source.model import Origin
 from envkit.views.findings import finding_lines
 
 _COLOURS = {"failed": "red", "warned": "yellow", "skipped": "cyan", "passed": "green"}
-REPLACED = "Added ones are carried over, and changed ones are moved to a folder beside it"
+_ORIGINS: dict[Origin, str] = {
+    "shipped lock": "in the versions that envkit ships",
+    "fresh solve": "in versions chosen just now",
+    "lock file": "in the versions that the lock file records",
+    "pack": "all taken from the pack",
+}
+REPLACED = "Added ones move to the new environment, and changed ones to a folder beside it"
 
 
 def command_line(words: Sequence[str]) -> str:
@@ -34,13 +42,16 @@ def size(count: int) -> str:
 
 def plan_lines(report: Report) -> Iterator[str]:
     yield click.style(f"Plan for {report.name}", bold=True)
-    yield f"  prefix    {report.prefix}"
+    yield f"  folder    {report.prefix}"
     yield printable(f"  machine   {machine_words(report.machine)}")
     if download := report.download:
         counts = f"{download.conda_packages} conda and {download.pypi_packages} PyPI packages"
-        yield f"  download  {amount(download)}: {counts}, from a {download.source}"
+        yield f"  download  {amount(download)}: {counts}, {_ORIGINS[download.source]}"
     if report.plan.cuda:
-        yield "  licence   CUDA and cuDNN come under NVIDIA's terms: https://docs.nvidia.com/cuda/eula"
+        yield (
+            "  licence   CUDA and cuDNN come under NVIDIA's terms: "
+            "https://docs.nvidia.com/cuda/eula"
+        )
     for reason in report.plan.reasons:
         yield printable(f"  - {reason}")
     for warning in report.plan.warnings:
@@ -128,11 +139,14 @@ def _verdict(report: Report) -> Iterator[str]:
             yield f"It stays in {report.prefix}, marked as failed, so that you can look into it."
         return
     if report.switched_off:
-        yield f"No check failed. Switched off, and so not proved: {', '.join(report.switched_off)}."
+        yield f"No check failed. Groups of checks left out: {_sections(report.switched_off)}."
         return
     if report.unchanged_since:
-        yield f"Nothing to do: no file has changed since these checks, of {report.unchanged_since}."
-        yield "--force builds it anew, and --fresh looks for newer packages."
+        yield (
+            "Nothing to do: no file has changed since these checks ran at "
+            f"{report.unchanged_since}."
+        )
+        yield "Add --force to install it again, or --fresh to look for newer packages."
     where = "on the GPU" if report.gpu_proved else "on the CPU"
     yield click.style(f"{report.name} works {where}.", fg="green", bold=True)
     yield from (f"Not yet proved: {gap}" for gap in report.not_proved)
@@ -148,7 +162,7 @@ def target_words(target: Target) -> str:
 def machine_words(machine: Machine) -> str:
     cards = Counter(gpu.name for gpu in machine.gpus)
     parts = [
-        machine.platform + (" (described)" if machine.described else ""),
+        machine.platform + (" (as you described it)" if machine.described else ""),
         machine.system + (" under WSL" if machine.wsl else ""),
         f"glibc {machine.glibc}" if machine.glibc else "",
         "AVX" if machine.avx else "",
@@ -170,10 +184,15 @@ def check_lines(diagnosis: Diagnosis, *, brief: bool = False) -> Iterator[str]:
     checks = [check for check in diagnosis.checks if check.summary != SWITCHED_OFF]
     yield from _in_brief(checks, diagnosis.findings) if brief else _aligned(checks)
     times = [
-        f"{name} {'off' if took is None else f'{took:.1f} s'}"
+        f"{section_title(name)} {took:.1f} s"
         for name, took in diagnosis.sections.items()
+        if took is not None
     ]
-    yield f"  Sections: {', '.join(times)}"
+    yield f"  Time taken: {', '.join(times)}"
+
+
+def _sections(names: Iterable[str]) -> str:
+    return ", ".join(map(section_title, names))
 
 
 def verdict(diagnosis: Diagnosis) -> str:
@@ -184,11 +203,11 @@ def verdict(diagnosis: Diagnosis) -> str:
         return f"{_counted(errors, 'error')} and {warnings}."
     coverage = coverage_of(diagnosis)
     if coverage.missed:
-        return f"Not everything was checked. What was checked gave {warnings}, and nothing failed."
+        return f"Not everything was checked. The checks that ran gave no errors and {warnings}."
     *others, last = coverage.checked
     said = f"No errors and {warnings} in {', '.join(others)}{' and ' * bool(others)}{last}."
     if diagnosis.gpu_proved:
-        return f"{said} Kernels ran on the GPU."
+        return f"{said} Test calculations ran on the GPU."
     runs = {check.status for check in gpu_runs(diagnosis.checks)}
     ran = "Not every framework" if "passed" in runs else "Nothing"
     return f"{said} {ran} was run on a GPU." if runs else said
@@ -198,7 +217,7 @@ def gap_lines(diagnosis: Diagnosis) -> Iterator[str]:
     """What the verdict leaves open."""
     yield from (printable(f"Not proved: {gap}") for gap in diagnosis.not_proved)
     if off := [name for name, took in diagnosis.sections.items() if took is None]:
-        yield f"Switched off: {', '.join(off)}."
+        yield f"Groups of checks left out: {_sections(off)}."
 
 
 def is_clean(diagnosis: Diagnosis) -> bool:
@@ -215,7 +234,7 @@ def closing_lines(diagnosis: Diagnosis) -> Iterator[str]:
 def doctor_lines(diagnosis: Diagnosis) -> Iterator[str]:
     target = diagnosis.facts.target
     yield click.style(printable(f"Diagnosis of {target.name}"), bold=True)
-    yield printable(f"  prefix   {target_words(target)}")
+    yield printable(f"  folder   {target_words(target)}")
     yield printable(f"  machine  {machine_words(diagnosis.facts.machine)}")
     yield from finding_lines(diagnosis.findings, diagnosis.checks)
     yield from ("", click.style("Checks", bold=True))

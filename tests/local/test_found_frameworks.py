@@ -48,7 +48,7 @@ def test_frameworks_that_were_added_later_are_checked(recipe, tmp_path):
     assert check_of(report, "math_cpu")["summary"] == too_old
     assert statuses(report)["torch:inference"] == "skipped"
     said = envkit("doctor", "-p", prefix).stdout.splitlines()[-1]
-    assert "Not proved: that PyTorch computes rightly (envkit's operations need NumPy" in said
+    assert "Not proved: that PyTorch gives correct results (envkit's operations need NumPy" in said
 
     write(prefix / SITE, {"torch/__init__.py": "import os; os.abort()"})
     assert failures(envkit_json("verify", "-p", prefix, code=1)) == ["torch"]

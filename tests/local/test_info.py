@@ -98,6 +98,6 @@ def test_list_shows_the_framework(recipe):
     record = read_record(create(recipe(), name="lab").prefix)
     write_record(replace(record, plan=record.plan.with_framework("jax", "0.4.30")))
     header, row = envkit("list").stdout.splitlines()
-    assert header.split() == ["Name", "Status", "Device", "Framework", "Prefix"]
+    assert header.split() == ["Name", "Status", "Device", "Framework", "Folder"]
     assert row.split() == ["lab", "passed", "cpu", "JAX", "0.4.30", str(record.prefix)]
     assert json.loads(envkit("list", "--json").stdout)["environments"][0]["plan"]["jax"] == "0.4.30"

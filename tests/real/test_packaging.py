@@ -39,7 +39,10 @@ def check_create(envkit, packages, folder):
     for arguments in (["sleap-gpu", "--dry-run"], [recipe, "-y", "-p", folder / "made"]):
         done = run(envkit, "create", *arguments, cwd=folder)
         assert done.returncode == 0, done.stdout + done.stderr
-        assert ("shipped lock" if "--dry-run" in arguments else "works on the CPU") in done.stdout
+        said = (
+            "in the versions that envkit ships" if "--dry-run" in arguments else "works on the CPU"
+        )
+        assert said in done.stdout
     collect = [folder / "made/bin/python", "envkit-collect.pyz", "--quick", "-o", "-"]
     assert json.loads(run(*collect, cwd=folder).stdout)["facts"]["target"]["kind"] == "envkit"
 

@@ -142,7 +142,7 @@ def test_a_script_is_replayed_past_a_crash_with_its_xla_functions_and_saved_mode
     (tmp_path / "lab.toml").write_text(f'device = "gpu"\n{stack}\nsmoke.script = "smoke.py"\n')
     options = ["-y", "-p", tmp_path / "env", "--compute-capability=8.6"]
     check = check_of(envkit_json("create", tmp_path / "lab.toml", *options), "rehearsal")
-    assert check["summary"].endswith("8.6, not executed; 1 more could not be rehearsed")
+    assert check["summary"].endswith("8.6, but not run; 1 more could not be tried")
     _, replayed, assembled, left_out = check["evidence"]
     assert all(name in replayed for name in ("Cumsum(float64, int32)", "Lgamma(float32)"))
     assert all(f"{name} (jit_compile)" in assembled for name in ("denoise", "angles"))
@@ -154,7 +154,9 @@ def test_a_busy_card_is_left_alone_and_the_free_one_is_checked(prefix, gpu, busy
     report = verify(prefix, "--skip=application,unactivated,toolchain", env=gpu(f"8.6:{busy} 7.5"))
     assert (statuses(report)["gpu"], statuses(report)["math_cpu"]) == ("warned", "passed")
     assert re.match(r"only Stand-in 1 .* GPU 0 .* is busy", check_of(report, "gpu")["summary"])
-    assert check_of(report, "cublas_gpu")["summary"] == "matrix product: right on GPU:0"
+    assert (
+        check_of(report, "cublas_gpu")["summary"] == "correct results on GPU:0 for matrix product"
+    )
     assert "rehearsal" not in statuses(report)
 
 

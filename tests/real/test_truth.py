@@ -188,7 +188,10 @@ def test_only_right_results_on_the_device_are_proof(stack, gpu):
     options = ["--skip=application,unactivated,toolchain", "--require-gpu"]
     report = envkit_json("verify", "-p", stack.prefix, *options, env=gpu("8.6 7.5"), code=1)
     assert failures(report) == ["jit_gpu", "cudnn_gpu", "channels_first"]
-    assert check_of(report, "cublas_gpu")["summary"] == "matrix product: right on GPU:0, GPU:1"
+    assert (
+        check_of(report, "cublas_gpu")["summary"]
+        == "correct results on GPU:0, GPU:1 for matrix product"
+    )
     evidence = check_of(report, "jit_gpu")["evidence"]
     assert ["differs from NumPy" in line for line in evidence] == [True] * 6
     assert not report["gpu_proved"]

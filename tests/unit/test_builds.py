@@ -79,7 +79,7 @@ def test_with_the_index_turned_off_pypis_build_stands_in_and_it_is_said(plan, mo
     chosen = plan("", f"-i {INDEX}/cu118 + torch==2.3.0+cu118 + torchvision==0.18.0+cu118")
     assert {"torch==2.3.0", "torchvision==0.18.0"} < {*chosen.request.packages.pypi}
     assert not chosen.request.packages.pip_options
-    assert "in the place of cu118, since ENVKIT_TORCH_INDEX is none" in chosen.plan.warnings[0]
+    assert "instead of cu118, since ENVKIT_TORCH_INDEX is none" in chosen.plan.warnings[0]
     windows = plan("", "torch", "12.0", "581.29", "win-64").plan
     assert windows.device == "cpu" and "unset ENVKIT_TORCH_INDEX" in windows.warnings[0]
 
@@ -164,7 +164,7 @@ def test_frameworks_that_cannot_share_are_refused(plan):
 
 def test_before_a_solve_the_frameworks_are_not_known(plan):
     found = plan("", "some-application").plan
-    assert not found.frameworks and "not known yet" in found.reasons[0]
+    assert not found.frameworks and "If the packages turn out to need" in found.reasons[0]
 
 
 def test_alternatives_are_left_for_the_solver_to_choose_from(plan):

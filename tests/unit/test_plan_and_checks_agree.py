@@ -79,7 +79,7 @@ def test_an_h100_with_driver_535_gets_a_tensorflow_whose_ptx_it_can_compile():
     older, newer = machine("9.0", driver="535.104.05"), machine("9.0", driver="555.42.06")
     assert plan("tensorflow-gpu", older).tensorflow == "2.16.2"
     assert objections(plan("tensorflow-gpu", newer), older) == ["driver_too_old"]
-    with pytest.raises(NoStackError, match=r"555 or newer \(to compile the kernels"):
+    with pytest.raises(NoStackError, match=r"555 or newer \(it has to compile CUDA"):
         plan({"tensorflow": "==2.22.*"}, older)
 
 

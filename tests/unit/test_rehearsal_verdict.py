@@ -36,7 +36,7 @@ def judged(other=None, **parts):
 
 def test_a_pass_says_what_was_compiled_and_proves_no_gpu():
     report, check = judged()
-    said = "SLEAP's 2 GPU operations were compiled for compute capability 8.6, not executed"
+    said = "SLEAP's 2 GPU operations were compiled for compute capability 8.6, but not run"
     assert (check.status, check.summary, report.gpu_proved) == ("passed", said, False)
 
 
@@ -72,7 +72,7 @@ def test_a_compilers_error_is_the_environments(parts, fault):
 def test_any_other_is_not(parts):
     report, check = judged(**parts)
     assert (report.status, report.findings, check.status) == ("passed", (), "skipped")
-    assert "says nothing of the environment" in check.summary
+    assert "does not mean that the environment is faulty" in check.summary
 
 
 def test_what_the_replay_leaves_out_is_counted():
@@ -80,7 +80,7 @@ def test_what_the_replay_leaves_out_is_counted():
     on_cpu = ("Unique(bool)", "Could not satisfy device specification")
     _, check = judged(script=did(("Relu(float32)", None), refused, on_cpu))
     assert check.summary.startswith("SLEAP's 1 GPU operation was compiled")
-    assert check.summary.endswith("not executed; 1 more could not be rehearsed")
+    assert check.summary.endswith("but not run; 1 more could not be tried")
     report, check = judged(script=crashed(""))
     assert check.summary.startswith("FloorMod(int64), sin were compiled")
     assert "smoke script's operations" in report.not_proved[-1]

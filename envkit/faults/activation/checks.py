@@ -21,21 +21,28 @@ _FLAG = "xla_gpu_cuda_data_dir"
     190,
     steps.HOOKS,
     faults="hooks_failed hooks_overwrite_xla_flags",
-    doing="running the activation hooks",
+    doing="running the activation scripts",
 )
 def hooks(facts: Facts) -> Outcome:
-    """The environment's activation hooks run, and add to XLA_FLAGS instead of overwriting it."""
+    """The environment's activation scripts run, and add to XLA_FLAGS instead of overwriting it."""
     found = facts[steps.HOOKS]
     if facts.get(steps.MARKED) is not False:
-        return passed(f"{len(found)} ran" if found else "there are none", found)
+        return passed(
+            f"{len(found)} activation script{'s' * (len(found) > 1)} ran"
+            if found
+            else "there are no activation scripts",
+            found,
+        )
     lines = [f"{path}: {line}" for path, line in facts.hook_lines("XLA_FLAGS")]
     now, xla = facts.variables.get("XLA_FLAGS", ""), facts.get(steps.XLA)
     others = "".join([*lines, facts[steps.BEFORE].get("XLA_FLAGS", "")])
     had_one = _FLAG in others or any(path.endswith(("envkit.sh", "envkit.bat")) for path in found)
     evidence = [*lines, f"after activation, XLA_FLAGS={now}"]
     if had_one and _FLAG not in now and xla and not xla.libdevice.path:
-        summary = f"{facts.subject} will stop when it compiles for the GPU, because a hook"
-        summary += " overwrites XLA_FLAGS and so drops the flag that leads to libdevice"
+        summary = (
+            f"{facts.subject} will stop when it compiles for the GPU, because an activation script"
+        )
+        summary += " overwrites XLA_FLAGS, and so drops the flag that says where libdevice is"
         return failed("hooks_overwrite_xla_flags", summary, cures.repair_or(facts, ""), evidence)
     form = (
         'set "XLA_FLAGS=%XLA_FLAGS% --flag"'
@@ -43,30 +50,34 @@ def hooks(facts: Facts) -> Outcome:
         else 'export XLA_FLAGS="${XLA_FLAGS-} --flag"'
     )
     summary = (
-        "flags that you set before activating will be lost, because a hook overwrites XLA_FLAGS"
+        "flags that you set before activating will be lost, because an activation script "
+        "overwrites XLA_FLAGS"
     )
     return warned(
-        "hooks_overwrite_xla_flags", summary, f"have the hook add to it: `{form}`", evidence
+        "hooks_overwrite_xla_flags",
+        summary,
+        f"edit the script so that it adds to XLA_FLAGS: `{form}`",
+        evidence,
     )
 
 
 @check(200, steps.STARTUP, faults="hooks_missing", doing="reading the activation")
 def activation(facts: Facts) -> Outcome:
-    """The hooks set everything by themselves, with no help from Python's start-up file."""
+    """The activation scripts set every variable, with no help from Python's start-up file."""
     hooked = facts[steps.PYTHON].hooked
     supplied = facts.get(steps.STARTUP)
     if not hooked and supplied is None:
         summary = f"{facts.subject} will start without its settings, because neither envkit's"
-        summary += " activation hook nor its start-up file is in effect"
+        summary += " activation script nor its start-up file is in effect"
         return failed("hooks_missing", summary)
     if not hooked or supplied:
         what = f"does not set {', '.join(supplied or ())}" if hooked else "did not run"
         summary = "programs other than Python will lack the environment's settings, because"
-        summary += f" the activation hook {what}"
-        fix = f"remove any other hook that overwrites envkit's, or {RECREATE}"
+        summary += f" the activation script {what}"
+        fix = f"remove any other activation script that overwrites envkit's, or {RECREATE}"
         folder = facts.target.layout.hooks("activate")
-        return warned("hooks_missing", summary, fix, [f"the hooks are in {folder}"])
-    return passed("the hooks set the environment's variables")
+        return warned("hooks_missing", summary, fix, [f"the activation scripts are in {folder}"])
+    return passed("activating the environment sets the variables that it needs")
 
 
 @check(310, steps.STARTUP, faults="unactivated_differs", each_framework=True)
@@ -103,4 +114,4 @@ def _compare(facts: Facts, bare: Facts) -> Outcome:
         return failed("unactivated_differs", f"{summary}: {problems[0]}", evidence=problems)
     if shared:
         return skipped("it fails with activation too")
-    return passed("the same with no activation, as in an IDE or Jupyter")
+    return passed("Python also works without activation, as in an IDE or Jupyter")

@@ -40,7 +40,7 @@ def imports(facts: Facts) -> Outcome:
         if explained_imports(facts).issuperset(name for name in found if found[name]):
             return replace(outcome, fault="")
         return _without_repair(outcome)
-    return passed(", ".join(found))
+    return passed(f"imported {', '.join(found)}")
 
 
 @check(430, steps.COMMANDS, faults="command_failed", doing="running the commands")
@@ -58,7 +58,10 @@ def commands(facts: Facts) -> Outcome:
             )
             summary += f": {last}" * bool(last)
             return _without_repair(diagnose(run.output, "command_failed", summary, cause))
-    return passed(f"{len(runs)} ran", (shlex.join(run.command) for run in runs))
+    return passed(
+        f"{len(runs)} command{'s' * (len(runs) != 1)} from the recipe ran",
+        (shlex.join(run.command) for run in runs),
+    )
 
 
 @check(440, steps.START, faults="start_missing", doing="looking for the start command")
@@ -80,7 +83,7 @@ def start(facts: Facts) -> Outcome | None:
         cause = f"the {found.name} is only in another environment"
         summary = f"{facts.subject} will not start here, because {cause}"
         return failed("start_missing", summary, fix, [found.path])
-    return passed(f"the {found.name} is there", [found.path])
+    return passed(f"the {found.name} is installed", [found.path])
 
 
 def rules_for(facts: Facts) -> Iterator[Rule]:
@@ -163,7 +166,7 @@ def throughput(facts: Facts) -> Outcome | None:
     ]
     evidence += [f"the baseline: {_figure(baseline)}"] if baseline else []
     if baseline and found.at_best < WELL_BELOW * baseline:
-        summary = f"{speed}: {found.at_best / baseline:.0%} of this environment's baseline"
+        summary = f"{speed}: {found.at_best / baseline:.0%} of this environment's earlier speed"
         fix = "look for other work on the machine, and for new packages or thread settings; "
         fix += "if the change is expected, run `envkit verify --new-baseline`"
         return warned("throughput_regressed", summary, fix, evidence)

@@ -37,7 +37,11 @@ def nvidia_wheels(facts: Facts) -> Outcome | None:
     """NVIDIA's wheels that PyTorch or JAX asks for are there, in range, and not overwritten."""
     if not (faulty := faulty_wheels(facts)):
         there = [wheel for wheel in asked_wheels(facts) if wheel.version]
-        return passed(f"all {len(there)} are in range and whole") if there else None
+        return (
+            passed(f"all {len(there)} of NVIDIA's packages are complete, in versions that fit")
+            if there
+            else None
+        )
     worst = _worst(facts, faulty)
     fatal, fault = _is_fatal(facts, worst), fault_for(worst)
     what = "not start" if stops_the_start(facts, worst) else "fail on a GPU"
@@ -142,7 +146,8 @@ def cuda_libraries(facts: Facts) -> Outcome:
         return _after_wheels(facts, mismatch)
     if outside and facts.target.plan:
         summary = (
-            f"{affected(facts)} will lose its GPU where there is no system CUDA, because it loads "
+            f"{affected(facts)} will not find the GPU on a machine without its own CUDA, "
+            "because it loads "
             f"{', '.join(outside)}, from outside the environment"
         )
         return _after_wheels(facts, failed("cuda_library_missing", summary, evidence=evidence))
@@ -152,11 +157,13 @@ def cuda_libraries(facts: Facts) -> Outcome:
     versions = ", ".join(f"{name} {version}" for name, version in named.items() if version)
     more = f"; {versions}" if versions else ""
     if waiting := loaded.need_the_driver:
-        more += f"; not loaded, for want of a driver: {', '.join(waiting)}"
+        more += f"; not loaded, because there is no driver: {', '.join(waiting)}"
     if outside:
-        summary = f"{len(outside)} of {len(found)} load from outside the environment{more}"
+        summary = (
+            f"{len(outside)} of {len(found)} GPU libraries load from outside the environment{more}"
+        )
         return noted("system_cuda", summary, evidence)
-    return passed(f"all {len(found)} load from the environment{more}", evidence)
+    return passed(f"all {len(found)} GPU libraries load from the environment{more}", evidence)
 
 
 @check(
@@ -186,7 +193,7 @@ def cuda_files(facts: Facts) -> Outcome | None:
         )
         return warned("cuda_library_missing", summary, evidence=hidden)
     return passed(
-        f"all {len(found)} are there; they were not loaded",
+        f"all {len(found)} GPU libraries are there, but loading them was not tried",
         [str(at.found or at.inside) for at in found.values()],
     )
 

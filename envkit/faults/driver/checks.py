@@ -33,12 +33,14 @@ def driver(facts: Facts) -> Outcome | None:
     if not cuda or not (needed := first_driver(machine, cuda)):
         return skipped(f"envkit does not know which driver CUDA {cuda} needs")
     if not machine.driver:
-        return skipped(f"no driver here; CUDA {cuda} needs {needed} or newer")
+        return skipped(f"no NVIDIA driver here; CUDA {cuda} needs driver {needed} or newer")
     newest = machine.driver_cuda
     evidence = [f"driver {machine.driver} supports CUDA up to {newest}"] if newest else []
     without = f"{affected(facts)} will run without your GPU, because"
     if lack := next(shortfalls(machine, cuda), None):
-        what = "is too old for CUDA" if lack.cause == "cuda" else "does not know compute capability"
+        what = (
+            "is too old for CUDA" if lack.cause == "cuda" else "is too old for compute capability"
+        )
         summary = f"{without} driver {machine.driver} {what} {lack.subject}"
         evidence.append(f"{facts.title} {facts.version} needs driver {lack.needed} or newer here")
         return failed("driver_too_old", summary, newer_driver(facts, lack.needed), evidence)
@@ -46,12 +48,12 @@ def driver(facts: Facts) -> Outcome | None:
     if ptxas and ptxas.version and not runs(machine, ptxas.version):
         summary = (
             f"{affected(facts)} will fail on your GPU, because driver {machine.driver} cannot load "
-            f"what ptxas {ptxas.version} makes"
+            f"code from the GPU compiler, ptxas {ptxas.version}"
         )
         return failed("ptxas_too_new", summary, evidence=[*evidence, f"XLA takes {ptxas.path}"])
     older = newest and numbers(newest) < numbers(cuda)
-    how = f", by minor-version compatibility from its own {newest}" if older else ""
-    return passed(f"{machine.driver} runs CUDA {cuda}{how}", evidence)
+    how = f", although it was made for CUDA {newest} (minor-version compatibility)" if older else ""
+    return passed(f"driver {machine.driver} runs CUDA {cuda}{how}", evidence)
 
 
 def not_answering(facts: Facts) -> Outcome:

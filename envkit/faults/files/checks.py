@@ -15,7 +15,7 @@ def files(facts: Facts) -> Outcome:
     # Distributors patch pip, and leave its record as it was.
     damaged = {p: e for p, e in found.damaged.items() if e.fatal or not p.startswith("pip=")}
     if not damaged:
-        return passed(f"{found.checked:,} files match their records")
+        return passed(f"{found.checked:,} package files are as they were installed")
     fatal = [package for package, entry in damaged.items() if entry.fatal]
     named = fatal or [*damaged]
     from_pip, from_conda = [p for p in named if "==" in p], [p for p in named if "==" not in p]

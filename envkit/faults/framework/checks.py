@@ -42,8 +42,8 @@ def cpu(facts: Facts) -> Outcome | None:
         found = f"{framework.title} needs AVX, and {machine.cpu or 'this CPU'} lacks it"
         return failed("cpu_lacks_avx", summary, evidence=[found])
     if machine.avx is None:
-        return skipped("the system does not say")
-    return passed(f"{framework.title} can run on it")
+        return skipped("the system does not say whether this CPU has AVX")
+    return passed(f"{framework.title} can run on this CPU")
 
 
 @check(
@@ -63,7 +63,7 @@ def build(facts: Facts) -> Outcome | None:
     if not is_set_up_for_a_gpu(facts):
         if facts.target.pasted:
             return skipped(f"the list does not show which build of {name} it is")
-        fix = "nothing; to judge it for a GPU elsewhere, add --compute-capability"
+        fix = "nothing; to check it for another machine's GPU, add --compute-capability"
         summary = f"{name} has no CUDA libraries and no GPU here, so it runs on the CPU"
         if not framework.xla:  # Its wheel brings them.
             summary = f"{name} is set up for the CPU, or there is no GPU here"
@@ -79,10 +79,12 @@ def no_kernels(facts: Facts, evidence: Sequence[str]) -> Outcome:
     """Each check that finds this says the same, so that it is one finding."""
     which_build = by_subject(facts, "this build", f"this build of {facts.title} {facts.version}")
     if not (cards := facts.machine.visible_gpus):
-        summary = f"{affected(facts)} will fail on some GPUs, because {which_build} lacks kernels"
+        summary = (
+            f"{affected(facts)} will fail on some GPUs, because {which_build} has no code for them"
+        )
         return failed("gpu_arch_unsupported", summary, evidence=evidence)
     which = "your GPU" if len(cards) == 1 else "one of your GPUs"
-    cause = f"{which_build} has no kernels that work on it"
+    cause = f"{which_build} has no code that runs on it"
     summary = f"{affected(facts)} will fail on {which}, because {cause}"
     return failed("gpu_arch_unsupported", summary, evidence=evidence)
 
@@ -129,7 +131,7 @@ def another_build(facts: Facts) -> str:
         return f"{RECREATE} on this machine"
     why = "this GPU, its driver, this Python and the other packages"
     if torch_index.is_turned_off() and facts.framework and not facts.framework.xla:
-        why += f", and {torch_index.VARIABLE}=none leaves only PyPI's"
+        why += f", and {torch_index.VARIABLE}=none leaves only PyPI's builds"
     return f"use another GPU, or the CPU: envkit knows no build of {facts.title} that suits {why}"
 
 
@@ -145,7 +147,9 @@ def imported(framework: Framework, facts: Facts) -> Outcome:
     if plan and plan.framework and (difference := _difference(plan, found.version, facts.build)):
         return failed(f"{framework.name}_mismatch", f"{framework.title} is {difference}")
     details = [found.file, *(f"{key}: {value}" for key, value in found.build.items())]
-    return passed(f"{found.version}, {'CUDA' if found.cuda_build else 'CPU'} build", details)
+    return passed(
+        f"imported {found.version}, a {'CUDA' if found.cuda_build else 'CPU'} build", details
+    )
 
 
 def not_imported(framework: Framework, facts: Facts) -> Outcome:
@@ -172,7 +176,7 @@ def _difference(plan: Plan, version: str, found: Build | None) -> str:
 for _name, _each in frameworks().items():  # Each has a check of its own name.
     _judge = partial(imported, _each)
     _judge.__doc__ = (
-        f"{_each.title} imports; in envkit's environments, from the prefix and as planned."
+        f"{_each.title} imports; in envkit's environments, from the environment and as planned."
     )
     _faults, _doing = f"{_name}_mismatch cpu_only_build user_site_leak", f"importing {_each.title}"
     _more = {"doing": _doing, "on_error": partial(not_imported, _each)}

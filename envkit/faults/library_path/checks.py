@@ -24,7 +24,9 @@ def library_path(facts: Facts) -> Outcome | None:
     cxx = found.libstdcxx
     evidence = [f"{p}: {line}" for p, line in facts.hook_lines("LD_LIBRARY_PATH")]
     if found.stubs:
-        summary = f"{facts.subject} will not find your GPU, because a stub hides NVIDIA's driver"
+        summary = (
+            f"{facts.subject} will not find your GPU, because a dummy library hides NVIDIA's driver"
+        )
         evidence.insert(0, f"{found.stubs[0]} is on LD_LIBRARY_PATH, and holds a stub of libcuda")
         return failed("driver_library_mismatch", summary, _without(facts, found.stubs), evidence)
     if cxx.first and cxx.has and cxx.own and cxx.has < cxx.own:
@@ -47,7 +49,7 @@ def library_path(facts: Facts) -> Outcome | None:
         if facts.get(steps.XLA) and cures.can_repair(facts):
             fix += f"; if {facts.title} then lacks CUDA, run {cures.repair_command(facts)}"
         return warned("library_path_pollution", summary, fix, evidence)
-    return passed("it hides nothing of the system's")
+    return passed("LD_LIBRARY_PATH hides none of the system's libraries")
 
 
 @check(100, steps.LOADER, faults="openmp_duplicate")
@@ -60,7 +62,7 @@ def openmp(facts: Facts) -> Outcome | None:
             f"{facts.subject} {will} abort, because there are several copies of Intel's OpenMP"
         )
         return outcome("openmp_duplicate", summary, evidence=copies)
-    return passed("one copy of Intel's runtime", copies) if copies else None
+    return passed("there is only one copy of Intel's OpenMP library", copies) if copies else None
 
 
 def _by_errors(facts: Facts, fault: str) -> tuple[Callable[..., Outcome], str]:
@@ -74,7 +76,7 @@ def _without(facts: Facts, folders: Sequence[str]) -> str:
     # An active environment's hooks have already run in the user's shell.
     if lines and (facts.target.active or folders[0] not in before):
         hook = next((path for path, line in lines if folders[0] in line), lines[-1][0])
-        return f"take {folders[0]} out of the hook {hook}, and activate again"
+        return f"take {folders[0]} out of the activation script {hook}, and activate again"
     kept = ":".join(folder for folder in before if folder and folder not in folders)
     now = cures.set_variable(facts, "LD_LIBRARY_PATH", kept or None)
     return f"run {now}, and correct the line in your shell's start-up file"

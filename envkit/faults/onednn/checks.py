@@ -22,15 +22,21 @@ def onednn(facts: Facts) -> Outcome | None:
         summary = f"{_CRASH}, because TensorFlow's oneDNN option is on"
         return failed("onednn_fault", summary, evidence=[*evidence, *trial.error.splitlines()[-3:]])
     if (variable or "").lower() in ("0", "false"):
-        return passed("off, as SLEAP needs it for frames with no animal", evidence)
+        return passed(
+            "TensorFlow's oneDNN option is off, as SLEAP needs for frames with no animal", evidence
+        )
     if facts.onednn and facts.get(steps.EMPTY_BATCH):
-        return passed("on, and a batch with no animal in it runs", evidence)
+        return passed(
+            "TensorFlow's oneDNN option is on, and frames with no animal still work", evidence
+        )
     # The nodes of a cluster share one environment, and their processors differ.
     if numbers(facts.build.version) >= _ON_BY_DEFAULT_FROM:
         summary = f"on newer processors, {_CRASH}, because TensorFlow turns oneDNN on there"
         return warned("onednn_fault", summary, evidence=evidence)
     if facts.onednn is False:
-        return passed("off, which is the default of this TensorFlow", evidence)
+        return passed(
+            "TensorFlow's oneDNN option is off, which is its default in this version", evidence
+        )
     return skipped("TensorFlow did not run a batch")
 
 

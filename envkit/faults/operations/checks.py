@@ -92,7 +92,9 @@ def channels_first(facts: Facts) -> Outcome:
     [first, *_] = trials
     unoffered = first.device.startswith("CPU") and "NHWC" in (first.problem or "")
     if unoffered and not facts.onednn:
-        return skipped("it needs a GPU or oneDNN; here, models must be channels-last")
+        return skipped(
+            "only channels-last models can run here; channels-first needs a GPU or oneDNN"
+        )
     return _judge(trials, "channels_first_failed")
 
 
@@ -109,4 +111,4 @@ def _judge(trials: Sequence[Trial], fault: str) -> Outcome:
             return diagnose("\n".join(lines), kind, " ".join(line.split())[:240])
     devices = ", ".join(dict.fromkeys(trial.device for trial in trials))
     operations = ", ".join(dict.fromkeys(trial.operation for trial in trials))
-    return passed(f"{operations}: right on {devices}", lines)
+    return passed(f"correct results on {devices} for {operations}", lines)

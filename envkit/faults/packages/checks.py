@@ -50,7 +50,10 @@ def h5py(facts: Facts) -> Outcome | None:
     """h5py is in range, and loads the HDF5 that it was built against."""
     for message in facts.get(steps.import_of("h5py")) or ():
         if "HDF5" in message:
-            summary = "HDF5 files may be misread, because h5py loads another HDF5 than its own"
+            summary = (
+                "HDF5 files may be misread, because h5py loads an HDF5 library that it was "
+                "not built for"
+            )
             return warned("h5py_mismatch", summary, evidence=[message])
     return _in_range(facts, "h5py", "h5py_mismatch")
 
@@ -113,7 +116,7 @@ def overwritten(facts: Facts) -> Outcome | None:
         return noted("pip_overwrote_conda", summary, evidence, "nothing: that does no harm")
     again = cures.conda(facts, "--force-reinstall", *(f"{c.name}={c.version}" for c, _ in serious))
     commands = f"{cures.pip(facts, 'uninstall', *names)}, then {again}"
-    fix = f"for conda's, {cures.run_inside(facts, commands)}"
+    fix = f"to get conda's back, {cures.run_inside(facts, commands)}"
     broken = any(facts.failed(steps.import_of(MODULES.get(family(name), name))) for name in names)
     summary = f"{_effect(facts, broken)}, because {summary}"
     return (failed if broken else warned)("pip_overwrote_conda", summary, fix, evidence)
@@ -163,7 +166,7 @@ def modules(facts: Facts) -> Outcome | None:
         return None
     seconds, first = sum(fact.seconds for fact in tried.values()), next(iter(tried.values()))
     ran = [name for name, fact in tried.items() if not fact.skipped]
-    outcome = passed(", ".join(ran)) if ran else skipped(first.skipped or "")
+    outcome = passed(f"imported {', '.join(ran)}") if ran else skipped(first.skipped or "")
     if broken := [name for name, fact in tried.items() if fact.error is not None]:
         outcome = step_failure(tried[broken[0]], "import_failed", f"importing {broken[0]}")
         others = [f"These fail too: {', '.join(broken[1:])}"] if broken[1:] else []

@@ -22,7 +22,7 @@ def location(facts: Facts) -> Outcome | None:
     if facts.target.kind == "system":
         return None
     if not (move := facts[steps.LOCATION].move):
-        return passed("it is where its files say it is")
+        return passed("the environment is still in the folder where it was made")
     whose = "the environment" if _subject(facts) == "Python" else _subject(facts)
     if move.copied:
         summary = f"{whose} will run from the wrong folder, because this is a copy of {move.origin}"
@@ -30,7 +30,10 @@ def location(facts: Facts) -> Outcome | None:
         summary = (
             f"{whose} will not start in the usual way, because its folder was moved or renamed"
         )
-    evidence = [f"it was made in {move.origin}", f"these still name that: {_some(move.files)}"]
+    evidence = [
+        f"it was made in {move.origin}",
+        f"these files still name that folder: {_some(move.files)}",
+    ]
     return failed("environment_moved", summary, advice.after_a_move(facts, move), evidence)
 
 
@@ -111,7 +114,9 @@ def on_path(facts: Facts) -> Outcome | None:
         return skipped(f"the {'location' if where.move else 'python'} check failed")
     if not lookups.strays:
         if lookups.reached:
-            return passed(f"{'`python` and ' * target.active}its commands are its own")
+            return passed(
+                f"{'`python` and ' * target.active}its commands start from this environment"
+            )
         add = "pipx ensurepath" if target.maker == "pipx" else "uv tool update-shell"
         return skipped(
             "PATH has none of its commands" + f"; `{add}` adds them" * (not target.active)
@@ -179,7 +184,7 @@ def isolation(facts: Facts) -> Outcome:
         and (p.name in own or family(p.name) in (*MODULES, *frameworks()))
     ]
     if not leaked:
-        return passed("nothing outside it takes a package's place")
+        return passed("no package from outside the environment hides one of its own")
     evidence = [
         f"{p.name} {p.version} in {p.folder}"
         + (f" hides the environment's {own[p.name]}" if p.name in own else "")
@@ -193,7 +198,10 @@ def isolation(facts: Facts) -> Outcome:
     ]
     worst = (harmful or leaked)[0]
     setting = ("PYTHONNOUSERSITE", "1") if worst.source == "user site" else ("PYTHONPATH", None)
-    fix = f"run {cures.set_variable(facts, *setting)}, and install here what is then missing"
+    fix = (
+        f"run {cures.set_variable(facts, *setting)}, and then install into this environment "
+        "whatever is missing"
+    )
     summary = f"{facts.subject} {'will not work' if harmful else 'may misbehave'}, because Python"
     summary += f" takes {worst.name} {worst.version} from outside the environment"
     return (failed if harmful else warned)("user_site_leak", summary, fix, evidence)

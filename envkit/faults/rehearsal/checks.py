@@ -49,7 +49,10 @@ def _not_run(facts: Facts) -> Outcome:
     fact = facts.activated[steps.REHEARSAL.name]
     lines = (fact.error or "").strip().splitlines()
     why = f"Python {fact.ending}" if fact.ending else "".join(lines[-1:])[:200]
-    return _unproved(f"it could not start, which says nothing of the environment: {why}", lines)
+    return _unproved(
+        f"this test could not start, which does not mean that the environment is faulty: {why}",
+        lines,
+    )
 
 
 @check(
@@ -88,10 +91,16 @@ def _failure(facts: Facts, tried: Sequence[_Tried]) -> Outcome | None:
             return misread
         first, text = errors[0], str(errors[0].operation.error)
         said = _PREAMBLE.sub("", text)[:240]
-        summary = f"{first.operation.name} does not compile for {first.capability}: {said}"
+        summary = (
+            f"{first.operation.name} does not compile for compute capability "
+            f"{first.capability}: {said}"
+        )
         fault, lines = _fault_of(text), [*map(str, errors)]
     elif raw := [each for each in tried if "ptx" in each.operation.modules]:
-        summary = f"ptxas made no kernel for {raw[0].capability}, and left the work to the driver"
+        summary = (
+            f"ptxas built no code for compute capability {raw[0].capability}, and left the work "
+            "to the driver"
+        )
         refused = xla and any(xla.ptxas.errors.values())
         fault = "ptxas_too_old" if refused else "ptxas_missing"
         lines = [f"{each.operation.name} for {each.capability} came as PTX" for each in raw]
@@ -108,8 +117,8 @@ def _misread_prefix(facts: Facts, errors: Sequence[_Tried]) -> Outcome | None:
     prefix = str(facts.target.prefix)
     if not _SHELL_SIGNS.search(prefix) or not all(_IN_A_SHELL.search(str(e)) for e in errors):
         return None
-    summary = "torch.compile will fail on a GPU, because this Triton misreads the prefix's path"
-    fix = "if you use it, create the environment in a folder with no space or sign in its path"
+    summary = "torch.compile will fail on a GPU, because this Triton misreads the folder's path"
+    fix = "if you use it, create the environment in a folder with no spaces or symbols in its path"
     return warned("jit_failed", summary, fix, map(str, errors))
 
 
@@ -145,7 +154,10 @@ def _verdict(facts: Facts, tried: Sequence[_Tried]) -> Outcome:
     own = _names([each for each in done if not each.from_script])
     if not own or any(not each.from_script for each in left):
         why = next((str(each)[:200] for each in left if not each.from_script), "nothing compiled")
-        return _unproved(f"it broke off, which says nothing of the environment: {why}", lines)
+        return _unproved(
+            f"this test stopped early, which does not mean that the environment is faulty: {why}",
+            lines,
+        )
     cards = [*dict.fromkeys(each.capability for each in done)]
     by_card = [
         {e.operation.name for e in done if e.from_script and e.capability == c} for c in cards
@@ -155,10 +167,10 @@ def _verdict(facts: Facts, tried: Sequence[_Tried]) -> Outcome:
         owner = facts.target.title or (facts.target.name if facts.target.plan else "A test model")
         what = f"{owner}'s {count} GPU operation{'s' * (count > 1)}"
     verb = "was" if (count or len(own)) == 1 else "were"
-    summary = f"{what} {verb} compiled for compute capability {' and '.join(cards)}, not executed"
+    summary = f"{what} {verb} compiled for compute capability {' and '.join(cards)}, but not run"
     lost = any(each.operation.name == _PARTS["script"] for each in left)
     if left and not lost:
-        summary += f"; {len(_names(left))} more could not be rehearsed"
+        summary += f"; {len(_names(left))} more could not be tried"
     evidence = [f"envkit's own: {', '.join(own)}"]
     if count:
         script = [each for each in done if each.from_script]

@@ -38,10 +38,10 @@ def xla_flags(facts: Facts) -> Outcome:
         summary, fix = f"{source} does not tell XLA where libdevice is", ""
         if data_dir is not None:
             summary = f"{source} points XLA at {data_dir}, outside the environment"
-            fix = "remove the hook that sets it"
+            fix = "remove the activation script that sets it"
         if not xla.libdevice.owned:
             return failed("libdevice_missing", _fails(facts, summary), fix, evidence)
-        summary = f"{who} may fail on a GPU where there is a system CUDA, because {summary}"
+        summary = f"{who} may fail on a GPU if the machine has its own CUDA, because {summary}"
         return warned("hooks_missing", summary, fix, evidence)
     if flags.ignored:
         summary = f"{who} may fail, because XLA ignores the end of XLA_FLAGS: {flags.ignored}"
@@ -49,8 +49,10 @@ def xla_flags(facts: Facts) -> Outcome:
         outcome = warned if xla.libdevice.path else failed
         return outcome("xla_flags_malformed", summary, _FORM, evidence)
     if xla.data_dir_owned:
-        return passed("XLA is pointed at the environment's CUDA data directory", evidence)
-    return passed("XLA can read it" if flags.value else "not set", evidence)
+        return passed(
+            "the GPU compiler (XLA) is set to use the environment's own CUDA files", evidence
+        )
+    return passed("XLA_FLAGS is valid" if flags.value else "XLA_FLAGS is not set", evidence)
 
 
 @check(220, steps.XLA, faults="libdevice_missing system_cuda", doing="looking for libdevice")
@@ -59,15 +61,17 @@ def libdevice(facts: Facts) -> Outcome:
     found = facts[steps.XLA].libdevice
     path = found.path
     if not path:
-        problem = "XLA finds no libdevice"
+        problem = "its compiler (XLA) cannot find NVIDIA's maths library, libdevice"
     elif facts.target.plan and not found.owned:
-        problem = f"XLA finds no libdevice in the environment, and would take {path}"
+        problem = f"its compiler (XLA) finds no libdevice in the environment, and would use {path}"
     elif found.defect:
         problem = f"{path} {found.defect}"
     elif not found.owned:
-        return noted("system_cuda", f"XLA takes {path}, from outside the environment", [path])
+        return noted(
+            "system_cuda", f"the GPU compiler uses {path}, from outside the environment", [path]
+        )
     else:
-        return passed("whole, and where XLA looks first", [path])
+        return passed("the GPU compiler finds its maths library, and the file is complete", [path])
     evidence = [f"XLA looks in {folder}" for folder in found.searched]
     evidence += [f"XLA never looks at {copy}" for copy in found.unseen]
     if facts.framework and (not path or found.defect):
@@ -89,7 +93,7 @@ def ptxas(facts: Facts) -> Outcome:
         # Keras compiles its optimizers from 2.11. Before that, the driver stands in for ptxas.
         return needed_from("2.11", facts, failure)
     version, targets = "{}.{}".format(*numbers(str(found.version))), " and ".join(found.errors)
-    did = f"assembled a kernel for compute capability {targets}" if targets else "runs"
+    did = f"built test code for compute capability {targets}" if targets else "runs"
     built = facts.build and facts.build.cuda
     if built and numbers(version)[0] > numbers(built)[0] and not facts.machine.driver:
         summary = (
@@ -98,9 +102,11 @@ def ptxas(facts: Facts) -> Outcome:
         )
         return warned("ptxas_too_new", summary, evidence=[str(found.path)])
     if not found.owned:
-        summary = f"XLA takes {found.path}, from outside the environment; {version} {did}"
+        summary = (
+            f"the GPU compiler uses {found.path}, from outside the environment; {version} {did}"
+        )
         return noted("system_cuda", summary, [str(found.path)])
-    return passed(f"{found.tool} {version} {did}".lstrip(), [str(found.path)])
+    return passed(f"NVIDIA's {found.tool or 'ptxas'} {version} {did}", [str(found.path)])
 
 
 @check(235, steps.XLA, faults="temp_folder_misread")
@@ -108,7 +114,10 @@ def temp_folder(facts: Facts) -> Outcome | None:
     """On Windows, XLA can read the name of the folder where it hands its kernels to ptxas."""
     if not (folder := facts[steps.XLA].misread_temp):
         return None
-    summary = f"XLA misreads the letters outside ASCII in {folder}, and so cannot run ptxas"
+    summary = (
+        f"its compiler (XLA) misreads the accented or non-Latin letters in {folder}, and so "
+        "cannot run ptxas"
+    )
     setting = cures.set_variable(facts, "TMP", r"C:\Windows\Temp")
     fix = RECREATE if facts.target.plan else f"run {setting} before you start Python"
     return needed_from("2.11", facts, failed("temp_folder_misread", summary, fix))
@@ -119,9 +128,16 @@ def _failure(found: Ptxas, *, ours: bool) -> Outcome | None:
     evidence = [f"XLA passes over {r.path}: {r.version or r.banner}" for r in found.refused]
     if not path:
         if old := [refused for refused in found.refused if refused.version]:
-            summary = f"XLA does not accept ptxas {old[0].version}, and finds no other"
+            summary = (
+                f"its compiler (XLA) does not accept NVIDIA's ptxas {old[0].version}, and "
+                "finds no other"
+            )
             return failed("ptxas_too_old", summary, evidence=evidence)
-        return failed("ptxas_missing", "XLA finds no ptxas that runs", evidence=evidence)
+        return failed(
+            "ptxas_missing",
+            "its compiler (XLA) finds no working copy of NVIDIA's program ptxas",
+            evidence=evidence,
+        )
     if not version:
         return failed("ptxas_missing", f"{path} does not run", evidence=[found.banner])
     evidence.append(f"XLA takes {path}")
@@ -135,7 +151,7 @@ def _failure(found: Ptxas, *, ours: bool) -> Outcome | None:
         summary = f"ptxas {version} is known to miscompile XLA's code"
         return failed("ptxas_too_old", summary, evidence=evidence)
     if ours and not found.owned:
-        summary = f"XLA would take {path}, from outside the environment"
+        summary = f"its compiler (XLA) would use {path}, from outside the environment"
         return failed("ptxas_missing", summary, evidence=evidence)
     return None
 

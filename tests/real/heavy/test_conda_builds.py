@@ -23,7 +23,7 @@ def test_pytorch(created):
         assert failures(created.verify(*QUICK)) == ["cuda_libraries"]
     with damaged(min(lib.glob("libnvrtc-builtins.so.*"), key=lambda path: len(path.name))):
         said = check_of(created.verify(*QUICK), "rehearsal")["summary"]
-        assert "lgamma (NVRTC) does not compile for 8.6" in said
+        assert "lgamma (NVRTC) does not compile for compute capability 8.6" in said
     kepler = created.verify(QUICK[0], "--compute-capability=3.7")
     assert failures(kepler) == ["kernels", "rehearsal"]
 

@@ -49,9 +49,11 @@ def test_the_rehearsal_uses_nvrtc_and_triton(created):
 
     assert rehearsed()["summary"].startswith("lgamma (NVRTC), erf (Triton) were compiled")
     with damaged(next(created.site.glob("nvidia/*/lib/libnvrtc-builtins.so.*"))):
-        assert "lgamma (NVRTC) does not compile for 8.9" in rehearsed()["summary"]
+        assert (
+            "lgamma (NVRTC) does not compile for compute capability 8.9" in rehearsed()["summary"]
+        )
     with damaged(created.site / "triton/backends/nvidia/lib/libdevice.10.bc"):
-        assert "erf (Triton) does not compile for 8.9" in rehearsed()["summary"]
+        assert "erf (Triton) does not compile for compute capability 8.9" in rehearsed()["summary"]
 
 
 def test_a_library_that_the_import_needs(created):
