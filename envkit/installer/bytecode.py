@@ -10,6 +10,7 @@ Python compiles whatever it finds missing. So nothing here is needed, and every 
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 import os
 import shutil
@@ -45,7 +46,7 @@ class Bytecode:
         self._held = contextlib.ExitStack()
         self._store: Store | None = None
         self._work: _Work | None = None
-        self._sources: Iterator[str] | None = None
+        self._sources: Iterator[str] = iter(())
 
     def __enter__(self) -> Bytecode:
         return self
@@ -111,12 +112,9 @@ class Bytecode:
             self._work = None
 
     def _prepare(self, work: _Work, store: Store, compilers: int) -> None:
-        """It goes on from where an earlier call was stopped."""
-        if self._sources is None:
-            store.hand_out(work.stopping)
-            if work.stopping.is_set():
-                return
-            self._sources = self._to_import(frozenset(store.shared))
+        """It goes on from where an earlier call was stopped, and then looks for later arrivals."""
+        store.hand_out(work.stopping)
+        self._sources = itertools.chain(self._sources, self._to_import(store.shared))
         work.compile(self._sources, store.add, compilers)
         if not work.stopping.is_set():
             store.keep_new()
@@ -126,7 +124,7 @@ class Bytecode:
         work.compile(store.not_shared(), store.add, 1)
         store.keep_new()
 
-    def _to_import(self, ready: frozenset[str]) -> Iterator[str]:
+    def _to_import(self, ready: set[str]) -> Iterator[str]:
         from envkit.installer.imports import sources_to_import
 
         smoke, plan = self._environment.smoke, self._environment.plan

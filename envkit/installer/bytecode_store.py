@@ -45,17 +45,14 @@ class Store:
         """Give the environment the bytecode of each source file that it has, byte for byte."""
         read = cache(_hash_and_stamp)
         for path in self._folder.glob(f"{self._python}-*.zip"):
-            with contextlib.suppress(OSError), _if_whole(path) as archive:
-                for member in archive.infolist() if archive else ():
+            with contextlib.suppress(OSError):
+                for archive, member, named in _members(path):
                     if stop.is_set():
                         return
-                    if not archive or not (named := _MEMBER.fullmatch(member.filename)):
-                        continue
-                    target = os.path.join(self._library, *named[2].split("/"))
+                    target = os.path.join(self._library, named[2].replace("/", os.sep))
                     source = _source_of(target)
-                    digest, stamp, _ = read(source)
-                    if digest == named[1] and source not in self.shared:
-                        _put(target, archive.read(member), stamp)
+                    if source not in self.shared and read(source)[0] == named[1]:
+                        _put(target, archive.read(member), read(source)[1])
                         self.shared.add(source)
 
     def not_shared(self) -> Iterator[str]:
@@ -109,16 +106,15 @@ class Store:
         return zipfile.ZipFile(path, "x", zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
-@contextlib.contextmanager
-def _if_whole(path: Path) -> Iterator[zipfile.ZipFile | None]:
-    """A damaged one is deleted. What it held is then compiled and stored again."""
+def _members(path: Path) -> Iterator[tuple[zipfile.ZipFile, zipfile.ZipInfo, re.Match[str]]]:
+    """A damaged file is deleted. What it held is then compiled and stored again."""
     if path.stem.endswith(f"-{files.sha256_of(path)}"):
         with zipfile.ZipFile(path) as archive:
-            yield archive
-    else:
-        if re.fullmatch(r"\w{16}-[0-9a-f]{64}", path.stem):
-            path.unlink()
-        yield None
+            for member in archive.infolist():
+                if named := _MEMBER.fullmatch(member.filename):
+                    yield archive, member, named
+    elif re.fullmatch(r"\w{16}-[0-9a-f]{64}", path.stem):
+        path.unlink()
 
 
 def _source_of(bytecode: str) -> str:

@@ -158,6 +158,18 @@ def test_a_cache_that_takes_no_files_and_a_syntax_error_fail_nothing(stored, tmp
     assert Made(tmp_path / "env", sources).check().compiled() == {"__init__", "plugin"}
 
 
+def test_an_application_that_arrives_last_is_compiled_too(stored, tmp_path):
+    made = Made(tmp_path / "env", {})
+    with made.bytecode() as bytecode:
+        bytecode.begin()
+        assert bytecode._work.done.wait(60)
+        for name, text in SOURCES.items():
+            files.write_file(made.site / name, text)
+        with bytecode.beside_checks():
+            assert gather._OTHER_WORK_DONE.get().wait(60)
+            assert made.compiled() == {"__init__", "core"}
+
+
 def test_it_uses_idle_time_and_ends_with_the_install(stored, tmp_path):
     made = Made(tmp_path / "env")
     made.python.write_text(f"#!/bin/sh\nread line\necho $$ > {tmp_path}/pid\nexec sleep 100\n")
