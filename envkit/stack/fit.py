@@ -97,6 +97,10 @@ class Fit:
     def _gpu_builds(self) -> None:
         platform = self._machine.platform
         wsl = "run envkit inside WSL 2"
+        if not any(release.gpu for release in self._framework.releases):
+            found, needs = self._framework.title, "a release of it that envkit can set up for one"
+            step = f"describe its GPU build in {self._framework.folder / 'releases.toml'}"
+            raise self._refuse("a GPU", "no_stack", found, needs, step, gpu=True)
         if not self._keep(lambda c: platform in c.release.gpu, "native Windows"):
             raise self._refuse(
                 "a GPU under native Windows",

@@ -89,6 +89,15 @@ def test_a_framework_whose_operations_lack_a_package_is_not_blamed(extended, tmp
     assert skipped["summary"] == "envkit's operations need onnx, which is not installed"
 
 
+def test_a_framework_with_no_gpu_build_yet_is_not_sent_to_wsl(extended, tmp_path):
+    package, call = extended
+    write_examples(package, "envkit/frameworks/onnxruntime")
+    (tmp_path / "app.toml").write_text('device = "gpu"\nstack.onnxruntime = "*"')
+    refusal = call("create", tmp_path / "app.toml", "--dry-run", code=2)
+    assert faults(refusal) == ["no_stack"]
+    assert "WSL" not in json.dumps(refusal)
+
+
 def test_a_framework_is_one_folder(extended, recipe):
     """Its record is PyTorch's under another name, and its release is a wheel of the small index."""
     package, call = extended
