@@ -31,7 +31,7 @@ if sys.platform != "linux":
 def pytest_collection_modifyitems(items):
     """Two processes run the tests. Those that change one environment must share a process."""
     sharing = ("test_bench", "test_matrix_libdevice", "test_rehearsal", "test_sleap", "test_truth")
-    groups = dict.fromkeys(sharing, "sleap")
+    groups = dict.fromkeys((*sharing, "test_guides"), "sleap")
     for item in items:
         if item.path.parent.name == "heavy":
             item.add_marker(pytest.mark.slow)

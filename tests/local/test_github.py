@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from tests.support.action import ACTION, STEPS, run_step
+from tests.support.manual import blocks_of
 from tests.support.tools import ROOT, need, run
 
 
@@ -26,8 +27,7 @@ def lint(repository):
 
 
 def test_actionlint_accepts_the_workflow_the_action_and_the_guide(repository):
-    guide = (ROOT / "docs/maintainers.md").read_text()
-    example = re.search(r"```yaml\n(.*?)```", guide, re.DOTALL)[1]
+    [example] = [block.text for block in blocks_of("docs/maintainers.md") if "uses:" in block.text]
     example, uses = re.subn(r"uses: OWNER/envkit@REF", "uses: ./", example)
     assert uses == 2
     (repository / ".github/workflows/guide.yml").write_text(example)

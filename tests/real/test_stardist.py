@@ -1,9 +1,7 @@
-"""The maintainers' worked example, from a copy of its folder, as its own project would hold it."""
+"""The StarDist recipe, from a copy of its folder, as its own project would hold it."""
 
-import re
 import shutil
 
-from envkit.system import files
 from tests.support.tools import (
     ROOT,
     check_of,
@@ -25,13 +23,6 @@ def _wrong(*arguments, **options):
 
 StarDist2D.predict_instances = _wrong
 """
-
-
-def test_the_guide_shows_the_recipe_that_ships():
-    shown = re.search(r"```toml\n(.*?)```", (ROOT / "docs/maintainers.md").read_text(), re.S)[1]
-    shipped = files.parse_toml((ROOT / "recipes/stardist/stardist.toml").read_text())
-    del shipped["description"]
-    assert files.parse_toml(shown) == shipped
 
 
 def test_stardist_is_proved_by_its_own_script_and_fails_when_it_is_broken(tmp_path, heavy):
