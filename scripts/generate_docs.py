@@ -30,9 +30,9 @@ A fault is a kind of problem that envkit knows by name. Use this page to look up
 [fault](#faults-from-a-to-z) or of a [check](#checks-from-a-to-z) that you see in envkit's output or
 in a report. The cure is not listed here, because envkit prints one that fits the environment.
 
-Two kinds of name are missing from the tables. A check that fails for an unknown reason reports its
-own name followed by `_failed`. A recipe's [smoke script](recipes.md#the-smoke-script) can also add
-checks under names of its own."""
+Some names are not in the tables. A check that fails for an unknown reason reports its own name
+followed by `_failed`. A recipe's [smoke script](recipes.md#the-smoke-script) can add checks of its
+own. envkit's errors about a command or a file, such as `bad_usage`, explain themselves."""
 _FAULT_COLUMNS = """\
 "Found by" names the checks that find the fault in an environment. It says "logs" if
 `envkit explain` recognises the fault in a log. "Repair" says whether `envkit doctor --fix` can

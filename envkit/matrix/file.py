@@ -1,4 +1,4 @@
-"""Read a matrix file. docs/maintainers.md describes each key."""
+"""Read a matrix file. docs/locks.md describes each key."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ def fault_name(text: str) -> str:
 
 
 def _parse(path: Path) -> dict[str, Any]:
-    advice = "docs/maintainers.md has an example of a matrix file"
+    advice = "docs/locks.md has an example of a matrix file"
     if not os.path.exists(path):
         raise InputError(f"{path} does not exist", fault="bad_matrix", next=advice)
     if data := read_toml(path, limits.MATRIX):

@@ -198,7 +198,7 @@ class Document:
             raise self._not_yaml(error) from None
         if not isinstance(root, yaml.MappingNode):
             problem = "is empty" if root is None else "is not an environment file"
-            advice = "start it with `dependencies:`; docs/environment-files.md has an example"
+            advice = "start it with `dependencies:`; docs/project-files.md has an example"
             raise InputError(f"{self.path} {problem}", fault=FAULT, next=advice)
         return root
 
