@@ -157,7 +157,7 @@ def with_further_frameworks(
             job.update(recording_job(rehearsal, off, recording or scratch))
             found = run_steps(wanted, job, launch, progress, off, known)
             if is_wanted(rehearsal, off):
-                progress.step(f"{steps.REHEARSAL.doing}, with {framework.title}")
+                progress.step(f"{steps.REHEARSAL.doing} with {framework.title}")
             found.update(rehearse(rehearsal, alone.version, job, launch, off))
         others[framework.name] = Further(found, unactivated_facts(target, job, progress, off))
     return replace(facts, others=others)
@@ -287,7 +287,7 @@ def unactivated_facts(
 ) -> dict[str, Fact]:
     if not target.plan or "unactivated" in off:
         return {steps.PYTHON.name: Fact(skipped=SWITCHED_OFF)}
-    progress.step("Checking a start with no activation")
+    progress.step("Starting Python without activation, as Jupyter does")
     framework, gpu = target.planned_framework, target.plan.device == "gpu"
     loading = steps.loading(framework, toolchain=True) if framework and gpu else []
     wanted = [steps.PYTHON, *(step for step in loading if step != steps.KERNELS), steps.STARTUP]
