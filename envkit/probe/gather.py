@@ -54,7 +54,10 @@ _OTHER_WORK_SECONDS = 50
 
 @contextlib.contextmanager
 def beside_other_work(done: threading.Event) -> Iterator[None]:
-    """Checks in this block leave the spare cores to other work, and time nothing, until it ends."""
+    """Until the work is done, checks in this block start the framework once, and time nothing.
+
+    Two starts at once would each compile all the bytecode that is still missing.
+    """
     token = _OTHER_WORK_DONE.set(done)
     try:
         yield
@@ -96,12 +99,9 @@ def gather_facts(
 
     def on_the_side(quiet: Path) -> tuple[dict[str, Fact], dict[str, Fact]]:
         try:
-            end = time.monotonic() + _OTHER_WORK_SECONDS
-            while other_work and not other_work.wait(0.02):
-                if stop.is_set() or time.monotonic() > end:
-                    break
             first = [steps.PYTHON, *aside] if aside else []
             found = run_steps(first, job, launch, Progress(), off, known, stop)
+            _wait_for(other_work, stop)
             unactivated = unactivated_facts(target, job, Progress(), off, stop)
             found.update(rehearse(rehearsal, facts.version, job, launch, off, stop))
             return found, unactivated
@@ -131,6 +131,12 @@ def gather_facts(
     activated[steps.ULIMITS.name] = Fact(limits_in_force())
     facts = replace(facts, activated=activated, unactivated=unactivated)
     return with_further_frameworks(facts, {}, launch, progress, off, recording)
+
+
+def _wait_for(work: threading.Event | None, stop: threading.Event) -> None:
+    end = time.monotonic() + _OTHER_WORK_SECONDS
+    while work and not work.wait(0.02) and not stop.is_set() and time.monotonic() < end:
+        pass
 
 
 def with_further_frameworks(
