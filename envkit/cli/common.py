@@ -131,7 +131,11 @@ def ask(question: str, *, default: bool) -> bool:
         answer = sys.stdin.readline()
     if not answer:
         click.echo(err=True)
-        raise InputError("there is no one to ask", fault="declined", next="add -y to agree")
+        raise InputError(
+            "envkit got no answer, so nothing was changed",
+            fault="declined",
+            next="add -y to go ahead without being asked",
+        )
     if answer.strip().lower() not in (("y", "yes", "") if default else ("y", "yes")):
         raise InputError("stopped, and nothing was changed", fault="declined")
     return True

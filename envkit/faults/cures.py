@@ -8,12 +8,12 @@ from dataclasses import replace
 from envkit.activation.shells import CMD, POWERSHELL, SHELLS, Shell
 from envkit.faults.model import faults
 from envkit.faults.outcome import RECREATE
+from envkit.logs.catalogue import FaultText
 from envkit.probe import steps
 from envkit.probe.facts import Facts
 from envkit.recipe.load import shipped_names
 
-_SENTENCES = re.compile(r"(?<=[.!?])\s+(?=[A-Z`])")
-_OF_CONDA = re.compile(r"conda|mamba", re.IGNORECASE)
+_PIP_COMMAND = re.compile(r"`(?:python -m )?pip (install|uninstall|check)([^`]*)`")
 
 
 def usual_cure(name: str, facts: Facts, last_resort: str = "") -> str:
@@ -22,7 +22,7 @@ def usual_cure(name: str, facts: Facts, last_resort: str = "") -> str:
     if fault and fault.cure and (fitted := fault.cure(facts)):
         return fitted
     if fault and fault.repair and can_repair(facts):
-        by_hand = _fitted(replace(fault.text, fix="").cure(_system(facts)), facts)
+        by_hand = _fitted(replace(fault.text, fix=""), facts)
         other = f", or {RECREATE}" if ours and not last_resort else by_hand and f". {by_hand}"
         return f"run {repair_command(facts)}{other}"
     general = general_cure(name, facts) if fault and not (ours and fault.text.recreate) else ""
@@ -33,22 +33,17 @@ def general_cure(name: str, facts: Facts) -> str:
     """What the fault's own text advises, short of a repair."""
     fault = faults()[name]
     text = replace(fault.text, fix="") if fault.repair and fault.text.by_hand else fault.text
-    return _fitted(text.cure(_system(facts)), facts)
+    return _fitted(text, facts)
 
 
-def _system(facts: Facts) -> str:
-    return "windows" if facts.target.windows else "linux"
-
-
-def _fitted(text: str, facts: Facts) -> str:
+def _fitted(text: FaultText, facts: Facts) -> str:
     """A fault's text is written for a log, which may come from any kind of environment."""
-    kept = [s for s in _SENTENCES.split(text) if has_conda(facts) or not _OF_CONDA.search(s)]
-    kept = [sentence for sentence in kept if can_repair(facts) or "--fix" not in sentence]
+    cure = text.cure("windows" if facts.target.windows else "linux", conda=has_conda(facts))
 
     def own_installer(found: re.Match[str]) -> str:
         return f"{pip(facts, found[1])[:-1]}{found[2]}`"
 
-    return re.sub(r"`(?:python -m )?pip (\w+)([^`]*)`", own_installer, " ".join(kept))
+    return _PIP_COMMAND.sub(own_installer, cure)
 
 
 def _start_over(facts: Facts) -> str:
@@ -163,7 +158,7 @@ def pip(facts: Facts, action: str, *words: str) -> str:
 def run_inside(facts: Facts, commands: str) -> str:
     """A tool's environment is never activated, nor is a Python that is in none."""
     tool = facts.target.maker in ("uv tool", "pipx") or facts.target.system_python
-    return f"run {commands}" if tool else f"activate it and run {commands}"
+    return f"run {commands}" if tool else f"activate the environment and run {commands}"
 
 
 def has_conda(facts: Facts) -> bool:

@@ -40,7 +40,7 @@ def step_failure(fact: Fact, fault: str, doing: str) -> Outcome:
         outcome = diagnose(text, fault, f"Python {fact.ending} while {doing}")
         return replace(outcome, fault=fault_of(fact) or fault)
     raised = re.findall(r"^[\w.]+(?:Error|Exception|Exit)\b.*", text, re.MULTILINE)
-    return diagnose(text, fault, f"{doing} failed: {(raised or ['see the evidence'])[-1][:200]}")
+    return diagnose(text, fault, f"{doing} failed: {(raised or ['see the lines below'])[-1][:200]}")
 
 
 def _text(fact: Fact) -> str:

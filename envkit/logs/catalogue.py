@@ -50,25 +50,30 @@ class FaultText:
     summary: str = ""
     fix: str = ""
     by_hand: str = ""
-    """How to do without `envkit doctor --fix`."""
+    """How to do without `envkit doctor --fix`. A fault whose `fix` advises that must have it."""
     recreate: bool = False
     """In an environment that envkit made, it can only mean that something was changed or lost."""
     signatures: tuple[Signature, ...] = ()
     fix_linux: str = ""
     fix_windows: str = ""
+    fix_conda: str = ""
+    """More steps, which are left out for an environment that is known not to be conda's."""
+    fix_conda_linux: str = ""
     explains: tuple[str, ...] = ()
     general: bool = False
     """A check that meets its messages knows better what failed, and keeps its own fault."""
 
-    def cure(self, system: str | None, values: Values | None = None) -> str:
+    def cure(self, system: str | None, values: Values | None = None, *, conda: bool = True) -> str:
         """The next steps on "linux" or "windows", or on either, with the names from a log."""
-        steps = {"linux": self.fix_linux, "windows": self.fix_windows}
+        linux = " ".join(filter(None, [self.fix_linux, self.fix_conda_linux * conda]))
+        steps = {"linux": linux, "windows": self.fix_windows}
         own = (
             [steps[system]]
             if system in steps
-            else [v and f"{k.title()}: {v}" for k, v in steps.items()]
+            else [v and f"On {k.title()}: {v}" for k, v in steps.items()]
         )
-        return filled(" ".join(filter(None, [self.fix, self.by_hand, *own])), values or {})
+        parts = [self.fix, self.by_hand, self.fix_conda * conda, *own]
+        return filled(" ".join(filter(None, parts)), values or {})
 
 
 @cache

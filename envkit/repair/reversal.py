@@ -34,7 +34,7 @@ def describe_reversal(journal: Journal, *, done: bool) -> tuple[str, list[str]]:
     if any(change.before for change in hooks):
         restored.append("the earlier activation hooks")
     elif hooks:
-        removed.append("envkit's activation hooks")
+        removed.append("envkit's activation scripts")
     actions = {remove: removed, "put back": earlier, restore: restored}
     summary = "; ".join(f"{verb} {', '.join(what)}" for verb, what in actions.items() if what)
     listed = [*hooks, *files] if hooks or len(files) > 3 else []

@@ -64,12 +64,12 @@ def _cause_lines(cause: Cause) -> Iterator[str]:
 def _list_lines(explanation: ListExplanation) -> Iterator[str]:
     faulty = any(check.status in ("failed", "warned") for check in explanation.checks)
     first, *others = explanation.not_shown
-    heading = f"Read {_listed(explanation.forms)}."
-    yield click.style(heading if faulty else f"{heading} No fault shows in that.", bold=True)
+    heading = f"The text was read as {_listed(explanation.forms)}."
+    yield click.style(heading if faulty else f"{heading} envkit sees no fault in it.", bold=True)
     yield printable(f"  It shows {_listed(explanation.shown) or 'no versions'}.")
     yield f"  It does not show {first}. For that, run `{explanation.command}` in the environment."
     if others:
-        yield f"  Nor does it show {'; '.join(others)}."
+        yield from (f"  Nor does it show {other}." for other in others)
 
 
 def _listed(parts: tuple[str, ...]) -> str:

@@ -17,7 +17,7 @@ NO_BUILD = NOT_FOUND.format("0.1").replace("tracker==0.3", "Lab_View2==5.14.1")
 
 def texts():
     for fault in known_faults().values():
-        yield from (fault.summary, fault.fix)
+        yield from (fault.summary, fault.fix, fault.fix_conda)
         yield from (text for each in fault.signatures for text in (each.summary, each.fix))
 
 

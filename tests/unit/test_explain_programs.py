@@ -62,7 +62,7 @@ NO_WINDOW = LOGS["opencv_headless"]
         (
             TRACE + "ImportError: libcufft.so.10: cannot open shared object file",
             "cuda_library_missing",
-            "libcufft.so.10, a CUDA library",
+            "the CUDA library libcufft.so.10",
         ),
         (TRACE + "RuntimeError: CUDA error: unknown error", "gpu_unusable", "nvidia-smi"),
         ("error: No interpreter found for Python 3.6 in PATH", "package_not_found", "install 3.6`"),

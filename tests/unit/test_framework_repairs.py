@@ -58,11 +58,14 @@ def with_toolchain(libdevice=None, ptxas=None, source="XLA_FLAGS"):
         (listed("torch==2.13.0", "8.6", "550.54", torch=CU130), "install PyTorch 2.10.0 for"),
         # The new build brings its own torchvision, so that takes no second repair.
         (listed("torch==2.13.0, torchvision==0.26.0", "6.1", torch=CU130), "install PyTorch 2.7.1"),
-        (listed("torch==2.13.0, torchvision==0.26.0", torch=CU130), "put torchvision in step"),
-        (listed("jax==0.10.2, jaxlib==0.9.2", jax=JAX), "put JAX's parts in step at 0.10.2"),
+        (listed("torch==2.13.0, torchvision==0.26.0", torch=CU130), "make torchvision match"),
+        (
+            listed("jax==0.10.2, jaxlib==0.9.2", jax=JAX),
+            "bring all of JAX's packages to version 0.10.2",
+        ),
         (
             listed(f"{WITH_PLUGIN}, torch==2.13.0, torchvision==0.26.0", jax=JAX_12, torch=CU130),
-            "put torchvision in step",
+            "make torchvision match",
         ),
         (
             listed(f"{MAKERS}, mkl 2025.0.0 h1 conda-forge", torch=CONDA),

@@ -92,7 +92,7 @@ def test_a_mistake_is_named(text, words, read):
 
 
 def test_an_empty_or_huge_file_is_refused(read):
-    with pytest.raises(InputError, match=r"maintainers\.md"):
+    with pytest.raises(InputError, match=r"locks\.md"):
         read("")
     with pytest.raises(InputError, match="too large"):
         read("#" * 2_000_000)

@@ -133,7 +133,7 @@ def test_an_undo_names_the_versions_that_go_and_return():
         Change("etc/conda/activate.d/envkit.sh", None, "new"),
     )
     assert describe_reversal(replace(read_journal(STORED), changes=changes), done=True) == (
-        "removed numpy 1.22.4, envkit's activation hooks; "
+        "removed numpy 1.22.4, envkit's activation scripts; "
         "put back numpy 2.0.2, the earlier files of opencv-python 4.6.0",
         ["removed etc/conda/activate.d/envkit.sh"],
     )

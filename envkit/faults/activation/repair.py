@@ -11,4 +11,6 @@ from envkit.repair.hooks import stage_hooks
 @repair(30, "hooks_missing")
 def write_them_again(facts: Facts, findings: Sequence[Finding]) -> Iterator[Repair]:
     if found := found_by(findings, "activation", "unactivated"):
-        yield Repair("write the activation hooks again", found, lambda s, _: stage_hooks(s, facts))
+        yield Repair(
+            "write the activation scripts again", found, lambda s, _: stage_hooks(s, facts)
+        )

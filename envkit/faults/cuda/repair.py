@@ -86,7 +86,7 @@ def _in_a_folder(whole: Facts, scope: Scope, mended: tuple[Finding, ...]) -> Ite
     said = [f"take the libraries of {wheels[part]}" for part in sorted(parts)]
     if links:
         said.append(f"link {len(links)} of its own CUDA libraries into {layout.cuda_libraries}")
-    description = ", ".join([*said, "add the activation hooks"])
+    description = ", ".join([*said, "add the activation scripts"])
     # Only loading is proof.
     yield Repair(description, mended, stage_it, proved_by=scope.ids("cuda_libraries"))
 

@@ -131,7 +131,7 @@ def in_step(facts: Facts) -> Change | None:
         return None
     if not (names := tuple(misfit.name for misfit in misfits(facts, framework, build))):
         return None
-    goal = f"put {' and '.join(names)} in step with {framework.title} {build.version}"
+    goal = f"make {' and '.join(names)} match {framework.title} {build.version}"
     row = framework.release_of(build.version)
     if record := conda_record(facts, framework.name):
         kind = "*cpu*"

@@ -66,7 +66,7 @@ class Parts:
     def why_no_gpu(self) -> str:
         versions, plugins = self.versions, self.plugins
         if len(plugins) > 1:
-            return f"there are plugins for two CUDAs, {' and '.join(plugins)}"
+            return f"there are plugins for two versions of CUDA, {' and '.join(plugins)}"
         library = versions.get(self.library)
         names = [name for names in plugins.values() for name in names]
         other = self.framework.other_plugin.get(library or "")
@@ -98,7 +98,7 @@ class Parts:
         moving = {name: pin for name, pin in pins.items() if versions.get(name) != pin}
         records = {name: found for name in moving if (found := conda_record(self.facts, name))}
         return Change(
-            f"put {self.framework.title}'s parts in step at {pins[self.library]}",
+            f"bring all of {self.framework.title}'s packages to version {pins[self.library]}",
             tuple(f"{name}=={pin}" for name, pin in moving.items() if name not in records),
             tuple(name for name in versions if name not in pins),
             conda=tuple(f"{record.name}={moving[name]}" for name, record in records.items()),

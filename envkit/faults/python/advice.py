@@ -34,7 +34,8 @@ def after_a_move(facts: Facts, move: Move) -> str:
         if not move.asked_for:
             receipt = _path(facts, prefix) / "uv-receipt.toml"
             return (
-                f"install it again as you did before, adding --force. {receipt} shows how that was"
+                f"install it again as you did before, adding --force. {receipt} records how you "
+                "installed it"
             )
         name, *more = move.asked_for
         extra = [word for requirement in more for word in ("--with", requirement)]

@@ -69,5 +69,5 @@ def _in_a_folder(everything: Facts, scope: Scope) -> Iterator[Repair]:
     names = " and ".join("ptxas" if path == program else "libdevice" for path in wanted.values())
     said = [f"take {names} from {pin}"] if wanted else []
     said += [f"copy {whole} to where XLA can find it"] if whole and whole != libdevice else []
-    description = ", ".join([*said, "add the activation hooks"])
+    description = ", ".join([*said, "add the activation scripts"])
     yield Repair(description, mended, stage_it, also_mends=("activation", "unactivated"))
