@@ -132,7 +132,8 @@ class Bytecode:
         shipped = shipped_files(smoke.workload, framework).values()
         folders = [os.path.dirname(self._site), self._site]
         texts = [*self._scripts, *(script.read_bytes() for script in shipped)]
-        return sources_to_import(folders, plan.frameworks[:1], smoke.imports, texts, ready)
+        modules = [*plan.frameworks, *smoke.imports]
+        return sources_to_import(folders, plan.frameworks[:1], modules, texts, ready)
 
 
 class _Work:
