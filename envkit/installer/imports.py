@@ -11,12 +11,12 @@ import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-_IMPORT = rb"[ \t]*(?:from +([\w.]+) +)?import +(\([^)]*\)|(?:[\w., *]|\\\r?\n)+)"
+_IMPORT = rb"(?:from +([\w.]+) +)?import +(\([^)]*\)|(?:[\w., *]|\\\r?\n)+)"
+# TensorFlow names Keras under `_typing.TYPE_CHECKING`, and does load it. That is not matched.
 _NOT_RUN = rb"(def |class |async def |if __name__|if (?:typing\.)?TYPE_CHECKING)"
 _DOCSTRING = rb'[ru]?"""(?s:.*?)"""'
 # A line's end is much quicker to search for than its start.
-_STATEMENT = re.compile(rb"\n(?:%s|%s|%s)" % (_IMPORT, _NOT_RUN, _DOCSTRING))
-_AT_THE_MARGIN = re.compile(rb"\n[A-Za-z_]")
+_STATEMENT = re.compile(rb"\n([ \t]*)(?:%s|%s|%s)" % (_IMPORT, _NOT_RUN, _DOCSTRING))
 _NAME = re.compile(rb"(?:^|,)[\s(\\]*([\w.]+)")
 
 
@@ -61,10 +61,10 @@ def _imported_by(text: bytes, package: str = "", *, in_functions: bool = False) 
     """Full names. In `from a import b`, a.b may turn out to be no module."""
     text, place = b"\n" + text, 0
     while found := _STATEMENT.search(text, place):
-        origin, names, block = found.groups()
+        margin, origin, names, block = found.groups()
         place = found.end()
         if block and not in_functions:
-            after = _AT_THE_MARGIN.search(text, place)
+            after = re.compile(rb"\n[ \t]{0,%d}[A-Za-z_]" % len(margin)).search(text, place)
             place = after.start() if after else len(text)
         elif names:
             start = f"{_absolute(origin.decode(), package)}." if origin else ""
