@@ -20,4 +20,6 @@ def recipe_of(lock):
         name, _, device = name.rpartition("-")
         recipe = replace(load_recipe(name, platform), device=device)
     planned = replace(recipe, without_index=None) if build else recipe
+    if not recipe.stack.frameworks:  # The solve has shown that its packages bring none.
+        planned = replace(planned, held={})
     return recipe, choose(planned, Machine(platform))[0]
