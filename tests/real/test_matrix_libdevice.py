@@ -36,8 +36,14 @@ def test_an_installer_without_libdevice_is_red_beside_a_green_one(tmp_path, heav
     assert check_of(pascal, "ptxas")["summary"].endswith("compute capability 6.1")
     assert check_of(hopper, "ptxas")["summary"].endswith("compute capability 9.0")
     assert (statuses(pascal)["kernels"], statuses(hopper)["kernels"]) == ("passed", "warned")
-    assert "compiled for compute capability 6.1, not" in check_of(pascal, "rehearsal")["summary"]
-    assert "compiled for compute capability 9.0, not" in check_of(hopper, "rehearsal")["summary"]
+    assert (
+        "compiled for compute capability 6.1, but not run"
+        in check_of(pascal, "rehearsal")["summary"]
+    )
+    assert (
+        "compiled for compute capability 9.0, but not run"
+        in check_of(hopper, "rehearsal")["summary"]
+    )
     assert "JIT compilation failed" in check_of(also_red, "rehearsal")["summary"]
     assert statuses(hopper)["jit_gpu"] == "skipped"
     assert not hopper["gpu_proved"]
