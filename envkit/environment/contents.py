@@ -63,18 +63,26 @@ def stamp(prefix: Path, inner: str, found: os.stat_result) -> str:
     return f"{found.st_size} {found.st_mtime_ns}"
 
 
-def record_contents(prefix: Path, written: Iterable[Path]) -> None:
-    """Finish the list. `written` holds the files that envkit itself wrote."""
+def record_contents(prefix: Path, written: Iterable[Path], stamped: Mapping[str, str]) -> None:
+    """Finish the list. `written` holds the files that envkit itself wrote.
+
+    `stamped` holds all files of some of the packages, whose records are then not read.
+    """
     own = [*read_contents(prefix).stamps, *(p.relative_to(prefix).as_posix() for p in written)]
     own += ["conda-meta/pinned", "CACHEDIR.TAG"]
-    listed = [path for package in installed_packages(prefix) for path in package.files]
-    _write(prefix, *_stamped(prefix, own, listed), complete=True)
+    others = installed_packages(prefix, wanted=lambda record: record not in stamped)
+    stamps, hashes = _stamped(prefix, own, [path for package in others for path in package.files])
+    _write(prefix, {**stamped, **stamps}, hashes, complete=True)
+
+
+def stamps_of(prefix: Path, paths: Iterable[str]) -> dict[str, str]:
+    return _stamped(prefix, [], [*paths])[0]
 
 
 def add_to_contents(prefix: Path, written: Iterable[str]) -> None:
     """After a change in place. The list keeps its time, by which files with no stamp are judged."""
     if (known := read_contents(prefix)).complete:
-        stamps = _stamped(prefix, [], [*written])[0]
+        stamps = stamps_of(prefix, written)
         _write(prefix, {**known.stamps, **stamps}, known.hashes, complete=True)
         os.utime(_path(prefix), ns=(known.written_ns, known.written_ns))
 

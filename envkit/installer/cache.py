@@ -2,7 +2,8 @@
 
 An entry is a folder named by the file's hash. Environments share its files through hard links, so
 an edit in any of them reaches the cache. Each entry is therefore sealed with the sizes and times
-of its files, and hashed again only when those have changed.
+of its files, and hashed again only when those have changed. For a wheel, that is the work of
+`unpacked.py`, and the seal here is that of the archive, where one is kept.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from envkit.errors import WorkError
-from envkit.solve.lock import CondaFile, PypiFile
+from envkit.solve.lock import CondaFile, Lock, PypiFile
 from envkit.system import files, folders, locking
 
 File = CondaFile | PypiFile
@@ -36,6 +37,16 @@ def cached_path(file: File) -> Path:
     return entry(file) / Path(file.filename).name
 
 
+def unpacked_path(file: PypiFile, lock: Lock | None = None) -> Path:
+    """Of a wheel's files. A source archive has those of its wheel for the Python of `lock`."""
+    built = lock and not is_wheel(file) and f"built-{lock.platform}-{lock.series}"
+    return entry(file) / (built or "unpacked")
+
+
+def is_wheel(file: File) -> bool:
+    return file.filename.endswith(".whl")
+
+
 def part_path(file: File) -> Path:
     """The file while it arrives. rattler tells an archive's kind by its ending."""
     endings = (end for end in (".tar.bz2", ".conda") if file.filename.endswith(end))
@@ -43,6 +54,8 @@ def part_path(file: File) -> Path:
 
 
 def probably_cached(file: File) -> bool:
+    if isinstance(file, PypiFile) and os.path.lexists(unpacked_path(file) / "manifest"):
+        return True
     return os.path.lexists(entry(file) / "seal") and os.path.lexists(cached_path(file))
 
 
@@ -74,7 +87,7 @@ def seal(file: File) -> None:
 
 
 def drop(file: File) -> None:
-    """All but a download that is under way."""
+    """What `cached_path` names, with its seal."""
     files.remove_tree(entry(file) / "seal")
     files.remove_tree(cached_path(file))
 

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 
+from envkit.installer.unpacked import read_manifest
 from envkit.system import files
 
 _TEMPORARY = r"\.[^/]*\.[0-9a-f]{8}\.tmp|\.tmp\w{6}(/.*)?"
@@ -27,6 +28,7 @@ _UV = (
 _NAMES = {
     "packages": rf"{_ENTRY}/(seal|lock|part(\.conda|\.tar\.bz2)?|{_PACKAGE}\.lock|{_TEMPORARY})",
     "wheels": rf"{_ENTRY}/(seal|lock|part|members|whole|{_TEMPORARY})",
+    "bytecode": rf"{_ENTRY}-[0-9a-f]{{64}}\.zip|{_TEMPORARY}",
     "conda": rf"\.cache\.lock|{_PACKAGE}\.lock|{_TEMPORARY}",
     "uv": rf"{_UV}|{_TEMPORARY}",
     "built": rf"{_UV}|{_TEMPORARY}",
@@ -67,6 +69,8 @@ def _test_for(part: Path) -> Callable[[str, os.stat_result], bool]:
     named = re.compile(_NAMES[part.name])
     unpacked = re.compile(rf"((?:{_ENTRY}/)?{_PACKAGE})/(.*)")
     listed = cache(lambda package: _files_of_package(part / package))
+    wheel = re.compile(rf"({_ENTRY}/(?:unpacked|built-[\w-]+-\d+\.\d+))/(.*)")
+    in_manifest = cache(lambda folder: _files_of_wheel(part / folder))
 
     def is_own(inner: str, found: os.stat_result) -> bool:
         if named.fullmatch(inner):
@@ -74,6 +78,9 @@ def _test_for(part: Path) -> Callable[[str, os.stat_result], bool]:
         if part.name in ("packages", "conda") and (match := unpacked.fullmatch(inner)):
             paths = listed(match[1])
             return paths is None or match[2] in paths
+        if part.name == "wheels" and (match := wheel.fullmatch(inner)):
+            paths = in_manifest(match[1])
+            return paths is None or match[2] in paths or bool(re.fullmatch(_TEMPORARY, match[2]))
         if part.name == "wheels" and re.fullmatch(rf"{_ENTRY}/[^/]+", inner):
             return _is_the_download(part / inner, found)
         return False
@@ -93,6 +100,12 @@ def _files_of_package(folder: Path) -> set[str] | None:
         listed = json.loads((folder / "info/paths.json").read_bytes())["paths"]
         paths |= {entry["_path"] for entry in listed}
     return paths
+
+
+def _files_of_wheel(folder: Path) -> set[str] | None:
+    """None stands for all: its unpacking was cut short, or its manifest is damaged."""
+    manifest = read_manifest(folder)
+    return {"manifest", *(path for path, _ in manifest.members())} if manifest else None
 
 
 def _is_the_download(path: Path, found: os.stat_result) -> bool:

@@ -156,18 +156,25 @@ class _HalfInstalled(Origins):
 
     @cached_property
     def _expected(self) -> set[str]:
+        import zipfile
+
         from envkit.installer import cache  # Every command imports this file, and few come here.
-        from envkit.installer.pypi import members_of
+        from envkit.installer.unpacked import read_manifest
         from envkit.solve.lock import CondaFile, read_lock
 
         paths: list[str] = []
         unreadable = contextlib.suppress(OSError, InputError, ValueError, KeyError, TypeError)
         with unreadable:
-            for file in read_lock(Layout(self.prefix).own_files / "lock.json").downloads:
+            lock = read_lock(Layout(self.prefix).own_files / "lock.json")
+            for file in lock.downloads:
                 with unreadable:
                     if isinstance(file, CondaFile):
                         listed = (cache.cached_path(file) / "info/paths.json").read_bytes()
                         paths += [entry["_path"] for entry in json.loads(listed)["paths"]]
-                    else:
-                        paths += [f"site-packages/{name}" for name in members_of(file)]
+                    elif manifest := read_manifest(cache.unpacked_path(file, lock)):
+                        paths += [f"site-packages/{member.name}" for member in manifest.site]
+                        paths += [member.name for member in manifest.data]
+                    elif zipfile.is_zipfile(archive := cache.cached_path(file)):
+                        with zipfile.ZipFile(archive) as wheel:  # Release 0.1 kept no manifest.
+                            paths += [f"site-packages/{name}" for name in wheel.namelist()]
         return {re.sub(r".*/(?=site-packages/)", "", path) for path in paths}

@@ -15,7 +15,7 @@ from packaging.utils import parse_wheel_filename
 from envkit.errors import InputError, WorkError
 from envkit.installer import cache
 from envkit.installer.fetch import fetch_wheels, taking_turns
-from envkit.installer.pypi import needs_a_builder
+from envkit.installer.sources import needs_a_builder
 from envkit.net.conda import DISK_FULL
 from envkit.net.indexes import Indexes, read_indexes
 from envkit.net.urls import local_path

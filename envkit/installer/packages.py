@@ -1,34 +1,24 @@
-"""Install both halves of a lock side by side: conda's with rattler, and PyPI's with uv."""
+"""Install both halves of a lock side by side: conda's packages with rattler, and the wheels."""
 
 from __future__ import annotations
 
 import contextlib
 import re
-import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from envkit.environment.contents import record_output_of_scripts
 from envkit.errors import WorkError
-from envkit.installer import cache
-from envkit.installer.cache import using_cache
-from envkit.installer.fetch import LARGE, Fetcher
+from envkit.installer import cache, sources
+from envkit.installer.cache import File, using_cache
+from envkit.installer.fetch import LARGE
 from envkit.installer.network import Network
-from envkit.installer.pypi import (
-    Members,
-    install_sources,
-    install_wheels,
-    members_of,
-    refuse_overwrites,
-    stage_wheels,
-)
+from envkit.installer.pypi import finish_wheels, link_wheels, refuse_overwrites, stage_wheels
 from envkit.installer.space import check_space
 from envkit.installer.supply import Supply
+from envkit.installer.unpacking import Unpacker
 from envkit.net.conda import Rattler, install_error, running_rattler
 from envkit.net.condarc import read_conda_settings
 from envkit.progress import Progress
@@ -36,78 +26,93 @@ from envkit.solve.lock import CondaFile, Lock, PypiFile
 from envkit.system import files
 from envkit.system.layout import Layout
 
-T = TypeVar("T")
-
 
 def install_packages(
-    lock: Lock, layout: Layout, progress: Progress, supply: Supply | None = None
-) -> None:
-    """uv needs only Python, so it works while the largest conda packages are still unpacked."""
+    lock: Lock,
+    layout: Layout,
+    progress: Progress,
+    supply: Supply | None = None,
+    while_waiting: Callable[[], None] = lambda: None,
+) -> dict[str, str]:
+    """Python and the wheels are put in place while the largest conda packages still arrive.
+
+    `while_waiting` is called then, if there are any. Returns the stamps of the wheels' files.
+    """
     supply = supply or Network(lock.pip_options)
     prefix, site = layout.prefix, _site_packages(lock, layout)
-    wheels = [file for file in lock.pypi if file.filename.endswith(".whl")]
+    early, archives = _needed_early(lock), [f for f in lock.pypi if not cache.is_wheel(f)]
     check_space(lock, prefix)
     progress.step("Installing packages" if supply.offline else "Downloading packages")
+
+    def build(wanted: Iterable[PypiFile]) -> dict[str, str]:
+        built = {}
+        for file in wanted:
+            built[file] = sources.build(file, lock, layout, offline=supply.offline)
+        refuse_overwrites(built, prefix)
+        link_wheels(built, layout, site)
+        wheels.update(built)
+        return finish_wheels(built, layout, site)
+
     with (
         using_cache(),
         contextlib.closing(supply),
         running_rattler() as rattler,
-        Fetcher(lock.downloads, supply, progress, partial(unpack, rattler)) as fetcher,
+        Unpacker(lock.downloads, supply, progress, rattler) as fetcher,
     ):
-
-        def list_wheels() -> dict[PypiFile, Members]:
-            fetcher.wait(wheels)
-            return {wheel: members_of(wheel) for wheel in wheels}
-
-        early, listing = _needed_early(lock), _in_background(list_wheels)
-        fetcher.wait(early)
-        link(rattler, early, lock.platform, prefix)
-        fetcher.wait(wheels)
-        refuse_overwrites(listing.result(), prefix)
-        install_wheels(listing.result(), layout, site)
-        fetcher.wait()
+        fetcher.wait([*early, *lock.pypi])
+        wheels = fetcher.wheels()
+        wheels |= {file: found for file in archives if (found := sources.built_before(file, lock))}
+        with _linking(rattler, early, lock.platform, prefix):
+            link_wheels(wheels, layout, site)
+        refuse_overwrites(wheels, prefix)
+        stamps = finish_wheels(wheels, layout, site)
         if len(early) < len(lock.conda):
-            link(rattler, lock.conda, lock.platform, prefix)
-            refuse_overwrites(listing.result(), prefix)
-        finish_records(lock, prefix)
-        install_sources(lock, layout, site, supply.offline)
+            # A build may need one of the late packages. It is then tried again, with them.
+            unbuilt = (file for file in archives if file not in wheels)
+            with contextlib.suppress(WorkError):
+                stamps |= build(file for file in unbuilt if not sources.has_code_to_compile(file))
+            while_waiting()
+            fetcher.wait()
+            with _linking(rattler, lock.conda, lock.platform, prefix):
+                pass
+            refuse_overwrites(wheels, prefix)
+        write_history(lock, prefix)
+        # The PyPI half is built for this Python, and conda does not know of it.
+        files.write_file(prefix / "conda-meta" / "pinned", f"python {lock.series}.*\n")
+        stamps |= build([file for file in archives if file not in wheels])
         if lock.direct:
             from envkit.installer.direct import install_direct
 
             install_direct(lock, layout, progress, offline=supply.offline)
+    return stamps
 
 
 def stage_packages(
-    lock: Lock,
-    wanted: Sequence[CondaFile | PypiFile],
+    wanted: Sequence[File],
     layout: Layout,
     stage: Path,
     progress: Progress,
-    supply: Supply | None = None,
+    supply: Supply,
+    platform: str,
 ) -> None:
-    """Lay some of a lock's conda packages and wheels out in another folder, as they would lie in
-    the environment. No post-link script is run."""
-    supply = supply or Network(lock.pip_options)
+    """Lay packages out in another folder, as they would lie in the environment.
+
+    No post-link script is run. The damage that is being repaired may have reached the cache, so
+    each wheel's files are read.
+    """
     conda = [file for file in wanted if isinstance(file, CondaFile)]
-    wheels = [file for file in wanted if isinstance(file, PypiFile)]
-    progress.step("Installing packages" if supply.offline else "Downloading packages")
+    pypi = [file for file in wanted if isinstance(file, PypiFile)]
     with using_cache(), contextlib.closing(supply), contextlib.ExitStack() as stack:
         rattler = stack.enter_context(running_rattler()) if conda else None
-        unpacker = partial(unpack, rattler) if rattler else None
-        stack.enter_context(Fetcher(wanted, supply, progress, unpacker)).wait()
+        fetcher = stack.enter_context(Unpacker(wanted, supply, progress, rattler, read_all=True))
+        fetcher.wait()
         if rattler:
-            # rattler places pure Python by the Python that it finds, for which a record will do.
-            python = next(file for file in lock.conda if file.name == "python")
-            record = f"conda-meta/python-{python.version}-{python.build}.json"
-            files.write_file(stage / record, (layout.prefix / record).read_bytes())
-            link(rattler, [*conda, python], lock.platform, layout.prefix, stage)
-            (stage / record).unlink()
-            finish_records(lock, stage)
-        for prefix in (layout.prefix, stage):
-            refuse_overwrites({wheel: members_of(wheel) for wheel in wheels}, prefix)
-        stage_wheels(wheels, layout, stage)
-    for name in (".lock", "CACHEDIR.TAG", "conda-meta/pinned"):
-        (stage / name).unlink(missing_ok=True)
+            with _linking(rattler, conda, platform, layout.prefix, stage):
+                pass
+            for name in ("CACHEDIR.TAG", "conda-meta/history"):
+                (stage / name).unlink(missing_ok=True)
+        archives = {file: cache.entry(file) for file in pypi if not cache.is_wheel(file)}
+        stage_wheels(fetcher.wheels(), archives, layout, stage)
 
 
 def _site_packages(lock: Lock, layout: Layout) -> Path:
@@ -133,36 +138,15 @@ def _reach(names: Iterable[str], edges: dict[str, set[str]]) -> set[str]:
     return found
 
 
-def _in_background(work: Callable[[], T]) -> Future[T]:
-    """In a daemon, which a failure or Ctrl-C need not wait for."""
-    future: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return future
-
-
-def unpack(rattler: Rattler, archive: Path, folder: Path) -> str:
-    """Returns the archive's SHA-256."""
-    job = {"do": "unpack", "archive": str(archive), "folder": str(folder)}
-    return str(
-        rattler.ask(job, lambda _, text: install_error(f"cannot unpack {folder.name}", text))
-    )
-
-
-def link(
+@contextlib.contextmanager
+def _linking(
     rattler: Rattler,
     wanted: Sequence[CondaFile],
     platform: str,
     prefix: Path,
     stage: Path | None = None,
-) -> None:
-    """Bring the prefix up to these packages, which are whole in the cache."""
+) -> Iterator[None]:
+    """During the block, bring the prefix up to these packages, which are whole in the cache."""
     settings = read_conda_settings()
     # rattler locks its first layer for the whole install, so that one is not shared.
     with files.scratch_folder() as own:
@@ -175,7 +159,9 @@ def link(
             "layers": [str(own), *(str(cache.entry(file)) for file in wanted)],
             "channels": {name: settings.locate(name) for name in {f.channel for f in wanted}},
         }
-        scripts = rattler.ask(job, lambda _, text: install_error("cannot install", text))
+        answer = rattler.begin(job, lambda _, text: install_error("cannot install", text))
+        yield
+        scripts = answer()
     if times := scripts["times"]:
         record_output_of_scripts(prefix, min(times), max(times))
     if failed := scripts["failed"]:
@@ -186,7 +172,7 @@ def link(
         )
 
 
-def finish_records(lock: Lock, prefix: Path) -> None:
+def write_history(lock: Lock, prefix: Path) -> None:
     # rattler leaves the history empty, and conda would then drop packages as never asked for.
     lines = [
         f"==> {time.strftime('%Y-%m-%d %H:%M:%S')} <==",
@@ -195,5 +181,3 @@ def finish_records(lock: Lock, prefix: Path) -> None:
         f"# update specs: {[file.name for file in lock.conda]}",
     ]
     files.write_file(prefix / "conda-meta" / "history", "\n".join(lines) + "\n")
-    # The PyPI half is built for this Python, and conda does not know of it.
-    files.write_file(prefix / "conda-meta" / "pinned", f"python {lock.series}.*\n")

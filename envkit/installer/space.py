@@ -18,11 +18,9 @@ GROWTH = 2
 
 
 def check_space(lock: Lock, prefix: Path) -> None:
-    conda = sum(file.size for file in lock.conda if not cache.probably_cached(file))
-    pypi = sum(file.size for file in lock.pypi if not cache.probably_cached(file))
+    missing = sum(file.size for file in lock.downloads if not cache.probably_cached(file))
     store = folders.cache_dir()
-    # A wheel is kept beside its unpacked files.
-    require_space(store, GROWTH * (conda + pypi) + pypi, "move envkit's folders with ENVKIT_HOME")
+    require_space(store, GROWTH * missing, "move envkit's folders with ENVKIT_HOME")
     if _existing(store).stat().st_dev != _existing(prefix).stat().st_dev:  # Then files are copied.
         require_space(prefix, GROWTH * lock.size, "choose another folder with -p")
 

@@ -38,12 +38,23 @@ class Rattler:
 
     def ask(self, job: dict[str, Any], explain: Callable[[str, str], EnvkitError]) -> Any:
         """`explain` makes the error to raise from the class and the text of rattler's own."""
+        return self.begin(job, explain)()
+
+    def begin(
+        self, job: dict[str, Any], explain: Callable[[str, str], EnvkitError]
+    ) -> Callable[[], Any]:
+        """As `ask`, but what it returns waits for the answer."""
         assert self._child.stdin
         with self._turn, contextlib.suppress(OSError, ValueError):
             number = next(self._numbers)
             answers = self._answers[number] = queue.SimpleQueue()
             self._child.stdin.write(json.dumps({"id": number, **job}).encode() + b"\n")
             self._child.stdin.flush()
+        return lambda: self._wait(answers, explain)
+
+    def _wait(
+        self, answers: queue.SimpleQueue[dict[str, Any]], explain: Callable[[str, str], EnvkitError]
+    ) -> Any:
         while self._listener.is_alive() or not answers.empty():
             with contextlib.suppress(queue.Empty):
                 answer = answers.get(timeout=0.2)

@@ -44,7 +44,7 @@ def main() -> None:
     work: dict[str, Callable[[Job], Awaitable[object]]] = {
         "solve": lambda job: Channels(job).solve(),
         "describe": lambda job: Channels(job).describe(),
-        "stage": lambda job: Channels(job).stage(),
+        "extend": lambda job: Channels(job).extend(),
         "fetch": lambda job: download_to_path(_client(job), job["url"], Path(job["to"])),
         "unpack": _unpack,
         "link": _link,
@@ -139,11 +139,8 @@ class Channels:
         wanted = self._job["provides"]
         return await asyncio.gather(*map(one, self._job["files"]))
 
-    async def stage(self) -> dict[str, str]:
-        """The packages that a prefix needs to meet more specs, with their versions.
-
-        They are linked in the folder `stage`, if the job names one.
-        """
+    async def extend(self) -> list[dict[str, Any]]:
+        """The packages that a prefix needs to meet more specs, and those named in `again`."""
         job = self._job
         records = map(
             rattler.PrefixRecord.from_path, Path(job["prefix"], "conda-meta").glob("*.json")
@@ -163,26 +160,11 @@ class Channels:
         changed = [
             r for r in solved if r.file_name not in kept or r.name.normalized in job["again"]
         ]
-        versions = {record.name.normalized: str(record.version) for record in changed}
-        if not job["stage"]:
-            return versions
-        # rattler places a package of pure Python by the Python that it is given.
-        python = [
-            r
-            for r in solved
-            if r.name.normalized == "python" and any(c.noarch.python for c in changed)
-        ]
-        await rattler.install(
-            changed + python,
-            job["stage"],
-            alternative_target_prefix=job["prefix"],
-            cache_dir=Path(job["cache"], "conda"),
-            platform=rattler.Subdir(job["platform"]),
-            execute_link_scripts=False,
-            show_progress=False,
-            client=self._client,
-        )
-        return versions
+        rows = [self._row(record) for record in changed]
+        for row in rows:
+            if not row.get("sha256"):  # conda notes none for a package from an explicit list.
+                row |= await self._measure(row["url"])
+        return [{"record": row, "provides": {}} for row in rows]
 
     async def _solve(self, favoured: Sequence[Record], limits: Sequence[str]) -> list[Record]:
         async def attempt(priority: rattler.ChannelPriority) -> list[Record]:
@@ -226,7 +208,8 @@ class Channels:
         return found
 
     def _row(self, record: Record) -> dict[str, Any]:
-        channel = self._names[_bare(record.channel or "")]
+        # A prefix may hold packages from channels that the job does not name.
+        channel = self._names.get(_bare(record.channel or "")) or record.url.rsplit("/", 2)[0]
         place = {"channel": channel, "fn": record.file_name, "url": record.url}
         return {**json.loads(record.to_json()), **place}
 
@@ -290,9 +273,17 @@ async def _link(job: Job) -> dict[str, Any]:
     """
     urls, stage = _urls(job), job["stage"]
     reporter = _Reporter()  # type: ignore[abstract]
+    records = [_locked_record(f, without_credentials(urls[f["channel"]])) for f in job["files"]]
+    present = None
+    if stage and all(file["name"] != "python" for file in job["files"]):
+        # rattler places a package of pure Python by the Python that it takes to be installed.
+        paths = Path(job["prefix"], "conda-meta").glob("python-*.json")
+        pythons = (path for path in paths if path.name.rsplit("-", 2)[0] == "python")
+        present = [*map(rattler.PrefixRecord.from_path, pythons)]
     await rattler.install(
-        [_locked_record(file, without_credentials(urls[file["channel"]])) for file in job["files"]],
+        [*records, *(present or ())],
         stage or job["prefix"],
+        installed_packages=present,
         alternative_target_prefix=job["prefix"] if stage else None,
         package_cache=PackageCache.new_layered(job["layers"]),
         platform=rattler.Subdir(job["platform"]),

@@ -3,28 +3,26 @@
 from __future__ import annotations
 
 import json
-import os
 import shutil
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from envkit.errors import NoStackError, without_credentials
+from envkit.errors import NoStackError
 from envkit.installer.cache import cached_path
 from envkit.installer.fetch import fetch_wheels
-from envkit.net.conda import ask_rattler
+from envkit.installer.network import Network
+from envkit.installer.packages import stage_packages
 from envkit.probe import steps
 from envkit.probe.facts import Facts
 from envkit.progress import Progress
 from envkit.recipe.model import Packages
 from envkit.repair.stage import Stage
-from envkit.solve.lock import PypiFile
-from envkit.solve.solve_conda import virtual_packages
+from envkit.solve.lock import CondaFile, PypiFile
+from envkit.solve.solve_conda import extend_conda
 from envkit.solve.solve_pypi import solve_pypi
 from envkit.stack.plan import Request
-from envkit.system import files
 
 _NEEDED_BY_OTHERS = ("cublas", "cusparse", "nvjitlink", "cuda-nvrtc")
 _MOST = 8
@@ -59,48 +57,38 @@ def unpack_nvidia(
 
 @dataclass(frozen=True)
 class CondaChange:
-    job: Mapping[str, Any]
-    versions: Mapping[str, str]
-    """Of the packages that it links."""
+    coming: tuple[CondaFile, ...]
+    platform: str
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {file.name: file.version for file in self.coming}
 
     @property
     def description(self) -> str:
         named = ", ".join(f"`{name}={version}`" for name, version in self.versions.items())
         return f"install {named} from conda-forge"
 
-    def stage(self, stage: Stage) -> None:
-        prefix, linked = stage.layout.prefix, stage.root.with_name("conda")
-        specs = [f"{name} =={version}" for name, version in self.versions.items()]
-        job = {**self.job, "specs": specs, "stage": str(linked)}
-        changed = [*ask_rattler(job, ["conda-forge"])]
-        for record, paths in _records(prefix, changed):
+    def stage(self, stage: Stage, progress: Progress) -> None:
+        prefix = stage.layout.prefix
+        for record, paths in _records(prefix, [*self.versions]):
             for path in [record, *(prefix / inner for inner in paths)]:
                 stage.remove(path)
-        for record, paths in _records(linked, changed):
-            text = without_credentials(files.read_text(record))
-            stage.write(prefix / "conda-meta" / record.name, text)
-            for inner in paths:
-                if os.path.lexists(linked / inner):
-                    (linked / inner).rename(stage.place(prefix / inner))
-        files.remove_tree(linked)
+        stage_packages(self.coming, stage.layout, stage.root, progress, Network(), self.platform)
 
 
 def solve_in_conda(facts: Facts, wanted: Mapping[str, str], again: Sequence[str]) -> CondaChange:
     """`wanted` has pip's specifiers by conda's names. Those in `again` are linked anew."""
     machine = facts.machine
     specs = [f"{name} {_for_conda(versions)}".strip() for name, versions in wanted.items()]
-    # A new CUDA is allowed for, so that the builds which the environment already has can stay.
-    virtual = virtual_packages(machine.platform, machine.glibc, "99")
-    job = {"do": "stage", "prefix": str(facts.target.prefix), "specs": specs, "again": [*again]}
-    details = {**job, "platform": machine.platform, "virtual": virtual}
-    versions = ask_rattler({**details, "stage": None}, ["conda-forge"])
-    if len(versions) > _MOST:
+    coming = extend_conda(facts.target.prefix, specs, [*again], machine.platform, machine.glibc)
+    if len(coming) > _MOST:
         raise NoStackError(
-            f"`{' '.join(specs)}` would move {len(versions)} conda packages, which is too many",
+            f"`{' '.join(specs)}` would move {len(coming)} conda packages, which is too many",
             fault="unsolvable",
             next="install it with conda, which will show them",
         )
-    return CondaChange(details, versions)
+    return CondaChange(coming, machine.platform)
 
 
 def _for_conda(versions: str) -> str:

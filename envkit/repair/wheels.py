@@ -13,8 +13,8 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from envkit.errors import EnvkitError, NoStackError, WorkError
-from envkit.installer.fetch import fetch_wheels
-from envkit.installer.pypi import stage_wheels
+from envkit.installer.network import Network
+from envkit.installer.packages import stage_packages
 from envkit.machine.model import numbers
 from envkit.net.advice import network_advice
 from envkit.probe import steps
@@ -55,11 +55,10 @@ class Swap:
         return ", ".join(said)
 
     def stage(self, stage: Stage, progress: Progress) -> None:
-        fetch_wheels(self.new, progress, self.pip_options)
         site = stage.layout.site_packages(self.facts[steps.PYTHON].series)
         stage_removal(stage, site, {(package.name, package.version) for package in self.old})
-        stage_wheels(self.new, stage.layout, stage.root)
-        (stage.root / ".lock").unlink(missing_ok=True)
+        network, platform = Network(self.pip_options), self.facts.machine.platform
+        stage_packages(self.new, stage.layout, stage.root, progress, network, platform)
 
 
 def own_wheels(facts: Facts) -> list[Distribution]:

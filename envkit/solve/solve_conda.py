@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 from packaging.utils import canonicalize_name
@@ -65,6 +66,18 @@ def describe_conda(
         messages = ask_rattler(job, dict.fromkeys(file.channel for file in wanted))
     by_filename = {message["record"]["fn"]: message for message in messages}
     return tuple(_described(file, by_filename[file.filename]) for file in wanted)
+
+
+def extend_conda(
+    prefix: Path, specs: Sequence[str], again: Sequence[str], platform: str, glibc: str | None
+) -> tuple[CondaFile, ...]:
+    """What an environment needs from conda-forge to meet more specs, and its files in `again`."""
+    job = {"do": "extend", "prefix": str(prefix), "specs": specs, "again": again}
+    # A new CUDA is allowed for, so that the builds which the environment already has can stay.
+    virtual = virtual_packages(platform, glibc, "99")
+    with files.scratch_folder() as folder:
+        details = {**job, "platform": platform, "virtual": virtual, "scratch": str(folder)}
+        return tuple(map(_file, ask_rattler(details, ["conda-forge"])))
 
 
 def names_of(file: CondaFile) -> set[str]:

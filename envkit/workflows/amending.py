@@ -19,7 +19,8 @@ from envkit.environment.installed import Distribution
 from envkit.environment.journal import journal_folders, read_journal
 from envkit.environment.record import record_path, record_text
 from envkit.installer.in_use import check_not_in_use
-from envkit.installer.packages import stage_packages
+from envkit.installer.network import Network
+from envkit.installer.packages import stage_packages, write_history
 from envkit.installer.supply import Supply
 from envkit.installer.transaction import exclusive
 from envkit.progress import Progress, tell
@@ -85,9 +86,13 @@ class Amendment:
 
     def _staged(self, folder: Path, progress: Progress) -> Stage | None:
         install, layout = self.install, self.install.environment.layout
-        stage, supply = Stage(layout, folder / "new"), Supply() if install.offline else None
+        stage, lock = Stage(layout, folder / "new"), install.lock
         if self.coming:
-            stage_packages(install.lock, self.coming, layout, stage.root, progress, supply)
+            supply = Supply() if install.offline else Network(lock.pip_options)
+            progress.step("Installing packages" if install.offline else "Downloading packages")
+            stage_packages(self.coming, layout, stage.root, progress, supply, lock.platform)
+        if any(isinstance(file, CondaFile) for file in self.coming):
+            write_history(lock, stage.root)
         named = [(each.name, each.folder.stem.partition("-")[2]) for each in self.going]
         stage_removal(stage, layout.site_packages(install.lock.series), named)
         for package in installed_packages(stage.root, wanted=lambda at: at.endswith(".json")):

@@ -8,7 +8,7 @@ import re
 import shlex
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -109,8 +109,8 @@ class Original:
 class _Cloning(Install):
     original: Original
 
-    def run(self, progress: Progress) -> None:
-        super().run(progress)
+    def run(self, progress: Progress, while_waiting: Callable[[], None] = lambda: None) -> None:
+        super().run(progress, while_waiting)
         self.original.copy_into(self.environment.layout, progress)
 
 

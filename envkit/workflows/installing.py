@@ -65,7 +65,8 @@ class Install:
     keeps_wheels: bool = False
     """Whether the cache's copy will do for a wheel that is no longer at its path."""
 
-    def run(self, progress: Progress) -> None:
+    def run(self, progress: Progress, while_waiting: Callable[[], None] = lambda: None) -> None:
+        """`while_waiting` is called if Python and the wheels work before CUDA has arrived."""
         from envkit.installer.libraries import lay_out_cuda, lend_spare_libraries
         from envkit.installer.packages import install_packages
 
@@ -77,8 +78,8 @@ class Install:
         write_record(self.environment)
         files.write_file(layout.own_files / "lock.json", json_lines(self.stored_lock) + "\n")
         if self.finish:
-            install_packages(lock, layout, progress, supply)
-            record_contents(layout.prefix, self.finish(progress))
+            stamped = install_packages(lock, layout, progress, supply)
+            record_contents(layout.prefix, self.finish(progress), stamped)
             return
         write_speed(layout.prefix, Speed(recipe.floors))
         defaults = _cache_size(plan, self.machine) | for_sleap(lock)
@@ -86,7 +87,7 @@ class Install:
         variables = _variables(plan, recipe)
         # The hooks come first: a prefix that they cannot name is then refused before the download.
         written = write_hooks(layout, variables, cuda=bool(for_xla), defaults=defaults)
-        install_packages(lock, layout, progress, supply)
+        stamped = install_packages(lock, layout, progress, supply, while_waiting)
         written += lay_out_cuda(layout, plan) if any(part.cuda for part in plan.parts) else []
         for path, text in recipe.files.get(plan.platform, {}).items():
             files.write_file(layout.prefix / path, text)
@@ -97,7 +98,7 @@ class Install:
         written += write_startup(
             layout, plan.python, variables, libraries, defaults, cuda=bool(for_xla)
         )
-        record_contents(layout.prefix, written)
+        record_contents(layout.prefix, written, stamped)
 
     def _by_way_of_the_cache(self, project: DirectProject) -> DirectProject:
         """People delete a downloaded wheel, or build over it, and `restore` still needs it."""
@@ -185,10 +186,12 @@ class Place:
 
         `when_passed` is called while no other command can change the environment.
         """
+        from envkit.installer.bytecode import Bytecode
+
         prefix, is_copy = self._prefix, bool(install.finish)
 
         def checked() -> Report:
-            with noting_what_checks_write(prefix):
+            with noting_what_checks_write(prefix), bytecode.beside_checks():
                 return check()
 
         if self._users:
@@ -200,7 +203,8 @@ class Place:
             self._guard()
             number, history = install.history()
             replacement = stack.enter_context(replacing(prefix, self.running))
-            install.run(progress)
+            bytecode = stack.enter_context(Bytecode(install.environment, install.chosen.recipe))
+            install.run(progress, bytecode.begin)
             replacement.bring_packages(package.folder for package in install.loose)
             replacement.bring_users_files()
             built, report = time.monotonic(), checked()

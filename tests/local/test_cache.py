@@ -130,8 +130,8 @@ def test_a_damaged_build_from_source_heals(recipe, mirror, tmp_path):
     source = recipe('[packages]\npypi = ["tiny"]\nfrom_source = ["tiny"]')
     env = {"PIP_FIND_LINKS": tmp_path / "links"}
     create(source, tmp_path / "first", env=env)
-    for path in (folders.cache_dir() / "built").rglob("tiny.py"):
-        same_size(path)
+    [cached] = folders.cache_dir().rglob("tiny.py")
+    same_size(cached)
     create(source, tmp_path / "second", env=env)
     assert (site_packages(tmp_path / "second") / "tiny.py").read_text() == "VALUE = 1\n"
 
@@ -140,7 +140,9 @@ def test_clean_frees_the_cache_and_leaves_environments_whole(first):
     right, mine = contents(first), folders.cache_dir() / "notes.txt"
     mine.write_text("not envkit's")
     planned = envkit_json("clean", "--dry-run")
-    assert planned["bytes_freed"] > 2_000_000  # The wheel, whose unpacked file is still in use.
+    unshared = (path.stat() for path in folders.cache_dir().rglob("*") if path.is_file())
+    freed = sum(found.st_size for found in unshared if found.st_nlink == 1) - mine.stat().st_size
+    assert planned["bytes_freed"] == freed > 0
     assert planned["bytes_shared"] > 2_000_000
     envkit("clean", code=2)  # Nobody agreed.
     with using_cache():
@@ -155,6 +157,7 @@ def test_clean_frees_the_cache_and_leaves_environments_whole(first):
 def test_clean_spares_the_users_files_in_every_part_of_the_cache(first):
     root = folders.cache_dir()
     entries = [*root.glob("packages/*"), *root.glob("packages/*/*/"), *root.glob("wheels/*")]
+    entries += root.glob("wheels/*/unpacked/site")
     parts = ["packages", "wheels/2026", "uv", "built/runs-v2", "conda/pkgs", "repodata", "solved"]
     places = [*filter(Path.is_dir, entries), *root.glob("uv/*-v*"), *map(root.joinpath, parts)]
     mine = {place / name for place in places for name in ("model.h5", "lab-1.0-py3-none-any.whl")}

@@ -60,7 +60,7 @@ def repairs_by(
 
         def both(stage: Stage, progress: Progress) -> None:
             swap.stage(stage, progress)
-            conda.stage(stage)
+            conda.stage(stage, progress)
 
         said = ", ".join(filter(None, [swap.description, conda.description]))
         return replace(made_by(swap), description=said, stage=both)

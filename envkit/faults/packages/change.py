@@ -45,7 +45,7 @@ class Change:
     def stage(self, stage: Stage, progress: Progress) -> None:
         self.swap.stage(stage, progress)
         if self.conda:
-            self.conda.stage(stage)
+            self.conda.stage(stage, progress)
 
 
 def smallest_change(facts: Facts, names: Sequence[str]) -> Change:
