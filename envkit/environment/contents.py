@@ -14,11 +14,13 @@ import os
 import posixpath
 import re
 import stat
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import msgspec
 
 from envkit.errors import InputError
 from envkit.system import files, limits
@@ -70,7 +72,7 @@ def record_contents(prefix: Path, written: Iterable[Path], stamped: Mapping[str,
     """
     own = [*read_contents(prefix).stamps, *(p.relative_to(prefix).as_posix() for p in written)]
     own += ["conda-meta/pinned", "CACHEDIR.TAG"]
-    others = installed_packages(prefix, wanted=lambda record: record not in stamped)
+    others = installed_packages(prefix, wanted=lambda at: at not in stamped, hashes=False)
     stamps, hashes = _stamped(prefix, own, [path for package in others for path in package.files])
     _write(prefix, {**stamped, **stamps}, hashes, complete=True)
 
@@ -87,13 +89,25 @@ def add_to_contents(prefix: Path, written: Iterable[str]) -> None:
         os.utime(_path(prefix), ns=(known.written_ns, known.written_ns))
 
 
-def record_output_of_scripts(prefix: Path, began_ns: int, ended_ns: int) -> None:
-    """No record lists what post-link scripts write, so those files are known by their time."""
-    found = [
-        inner
-        for inner, status in files.walk(prefix)
-        if began_ns - _CLOCK_TICK_NS <= status.st_ctime_ns <= ended_ns and among_packages(inner)
-    ]
+def record_output_of_scripts(
+    prefix: Path, began_ns: int, ended_ns: int, others: Collection[Path] = ()
+) -> None:
+    """No record lists what post-link scripts write, so those files are known by their time.
+
+    `others` holds folders that are not looked into, since something else was filling them.
+    """
+    root, began_ns, found = files.long_form(prefix), began_ns - _CLOCK_TICK_NS, []
+    skipped = {str(files.long_form(folder)) for folder in others}
+    for parent, folders, names in os.walk(root):
+        folders[:] = [name for name in folders if os.path.join(parent, name) not in skipped]
+        with contextlib.suppress(OSError):
+            if os.stat(parent).st_mtime_ns < began_ns:  # Nothing in it is new.
+                continue
+        for path in (os.path.join(parent, name) for name in (*names, *folders)):
+            with contextlib.suppress(OSError):
+                if began_ns <= os.lstat(path).st_ctime_ns <= ended_ns:
+                    found.append(Path(path).relative_to(root).as_posix())
+    found = [*filter(among_packages, found)]
     _write(prefix, *_stamped(prefix, [], [*read_contents(prefix).stamps, *found]), complete=False)
 
 
@@ -140,13 +154,15 @@ def _stamped(
     stamps, hashes, root = {}, {}, f"{files.long_form(prefix)}{os.sep}"
     unlisted = set(own).difference(listed)
     for inner in sorted({*own, *listed}):
-        with contextlib.suppress(OSError, ValueError):
+        try:
             path = root + inner.replace("/", os.sep)
             found = os.lstat(path)
             if not stat.S_ISDIR(found.st_mode):
                 stamps[inner] = stamp(prefix, inner, found)
             if inner in unlisted and stat.S_ISREG(found.st_mode) and found.st_size < SMALL:
                 hashes[inner] = files.sha256_of(Path(path))
+        except (OSError, ValueError):
+            continue
     return stamps, hashes
 
 
@@ -180,10 +196,13 @@ def installed_packages(
     prefix: Path,
     moved: Mapping[str, str] | None = None,
     wanted: Callable[[str], bool] = bool,
+    *,
+    hashes: bool = True,
 ) -> Iterator[Package]:
     """conda's come first. `moved` gives the usual paths of records that now lie elsewhere.
 
-    `wanted` is asked about each record before it is read.
+    `wanted` is asked about each record before it is read. Without `hashes`, conda's records are
+    read for their paths alone, which is much quicker.
     """
 
     @cache
@@ -206,7 +225,8 @@ def installed_packages(
         unreadable = (OSError, ValueError, KeyError, TypeError, AttributeError, csv.Error)
         with contextlib.suppress(*unreadable):
             if RECORD.fullmatch(usual) and wanted(usual):
-                read = _conda if usual.endswith(".json") else read_pip_record
+                conda = _conda if hashes else _conda_paths
+                read = conda if usual.endswith(".json") else read_pip_record
                 title, listed = read(prefix / now, usual)
                 listed = {place(path): entry for path, entry in listed.items()}
                 written = (prefix / now).stat().st_mtime_ns
@@ -224,6 +244,18 @@ def _conda(record: Path, _: str) -> tuple[str, dict[str, Listed]]:
     entries = {key(e["_path"]): e for e in data.get("paths_data", {}).get("paths", ())}
     listed = {p.replace("\\", "/"): _conda_entry(entries.get(key(p), {})) for p in data["files"]}
     return f"{data['name']} {data['version']} (conda)", listed
+
+
+class _CondaPaths(msgspec.Struct):
+    files: list[str]
+
+
+def conda_files(record: bytes) -> list[str]:
+    return [path.replace("\\", "/") for path in msgspec.json.decode(record, type=_CondaPaths).files]
+
+
+def _conda_paths(record: Path, _: str) -> tuple[str, dict[str, Listed]]:
+    return record.stem, dict.fromkeys(conda_files(record.read_bytes()), Listed(None, None))
 
 
 def _conda_entry(entry: dict[str, Any]) -> Listed:

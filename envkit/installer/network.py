@@ -24,7 +24,7 @@ from envkit.solve.lock import CondaFile, Lock
 if TYPE_CHECKING:
     from envkit.net.http import Http
 
-# HTTP and rattler are imported where they are used: with a warm cache, neither is needed here.
+# HTTP is imported where it is used: with a warm cache, it is not needed.
 CONDA_MIRROR = "channel_alias in .condarc"
 
 
@@ -120,10 +120,8 @@ def _shown(url: str, file: CondaFile) -> str:
 def _as_index(channel: str) -> Indexes:
     settings = read_conda_settings()
     url = settings.locate(channel)
-    if "://" not in url:
-        import rattler  # It knows where the public channels are.
-
-        url = rattler.Channel(url).base_url
+    if "://" not in url:  # rattler knows where the public channels are.
+        url = ask_rattler({"do": "locate"}, [channel])[channel]
     bundle = os.environ.get("REQUESTS_CA_BUNDLE", "")
     return Indexes(
         main=url.rstrip("/") + "/",

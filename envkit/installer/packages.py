@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -15,7 +15,13 @@ from envkit.installer import cache, sources
 from envkit.installer.cache import File, using_cache
 from envkit.installer.fetch import LARGE
 from envkit.installer.network import Network
-from envkit.installer.pypi import finish_wheels, link_wheels, refuse_overwrites, stage_wheels
+from envkit.installer.pypi import (
+    finish_wheels,
+    folders_of,
+    link_wheels,
+    refuse_overwrites,
+    stage_wheels,
+)
 from envkit.installer.space import check_space
 from envkit.installer.supply import Supply
 from envkit.installer.unpacking import Unpacker
@@ -25,6 +31,8 @@ from envkit.progress import Progress
 from envkit.solve.lock import CondaFile, Lock, PypiFile
 from envkit.system import files
 from envkit.system.layout import Layout
+
+_WORKER = "envkit.installer.worker"
 
 
 def install_packages(
@@ -56,13 +64,13 @@ def install_packages(
     with (
         using_cache(),
         contextlib.closing(supply),
-        running_rattler() as rattler,
+        running_rattler(module=_WORKER) as rattler,
         Unpacker(lock.downloads, supply, progress, rattler) as fetcher,
     ):
         fetcher.wait([*early, *lock.pypi])
         wheels = fetcher.wheels()
         wheels |= {file: found for file in archives if (found := sources.built_before(file, lock))}
-        with _linking(rattler, early, lock.platform, prefix):
+        with _linking(rattler, early, lock.platform, prefix, others=folders_of(wheels, site)):
             link_wheels(wheels, layout, site)
         refuse_overwrites(wheels, prefix)
         stamps = finish_wheels(wheels, layout, site)
@@ -100,18 +108,23 @@ def stage_packages(
     No post-link script is run. The damage that is being repaired may have reached the cache, so
     each wheel's files are read.
     """
+    if not wanted:
+        return
     conda = [file for file in wanted if isinstance(file, CondaFile)]
     pypi = [file for file in wanted if isinstance(file, PypiFile)]
-    with using_cache(), contextlib.closing(supply), contextlib.ExitStack() as stack:
-        rattler = stack.enter_context(running_rattler()) if conda else None
-        fetcher = stack.enter_context(Unpacker(wanted, supply, progress, rattler, read_all=True))
+    with (
+        using_cache(),
+        contextlib.closing(supply),
+        running_rattler(module=_WORKER) as rattler,
+        Unpacker(wanted, supply, progress, rattler, read_all=True) as fetcher,
+    ):
         fetcher.wait()
-        if rattler:
+        if conda:
             with _linking(rattler, conda, platform, layout.prefix, stage):
                 pass
             for name in ("CACHEDIR.TAG", "conda-meta/history"):
                 (stage / name).unlink(missing_ok=True)
-        archives = {file: cache.entry(file) for file in pypi if not cache.is_wheel(file)}
+        archives = {file: cache.cached_path(file) for file in pypi if not cache.is_wheel(file)}
         stage_wheels(fetcher.wheels(), archives, layout, stage)
 
 
@@ -145,8 +158,12 @@ def _linking(
     platform: str,
     prefix: Path,
     stage: Path | None = None,
+    others: Collection[Path] = (),
 ) -> Iterator[None]:
-    """During the block, bring the prefix up to these packages, which are whole in the cache."""
+    """During the block, bring the prefix up to these packages, which are whole in the cache.
+
+    `others` holds the folders that the block fills.
+    """
     settings = read_conda_settings()
     # rattler locks its first layer for the whole install, so that one is not shared.
     with files.scratch_folder() as own:
@@ -163,7 +180,7 @@ def _linking(
         yield
         scripts = answer()
     if times := scripts["times"]:
-        record_output_of_scripts(prefix, min(times), max(times))
+        record_output_of_scripts(prefix, min(times), max(times), others)
     if failed := scripts["failed"]:
         raise WorkError(
             f"the post-link script of {failed[0]} failed",

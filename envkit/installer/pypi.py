@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import os
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from envkit.environment.contents import read_pip_record, stamps_of
+from envkit.environment.contents import conda_files, read_pip_record, stamps_of
 from envkit.errors import NoStackError, WorkError
 from envkit.installer.destination import check_path_length, depth_of
 from envkit.installer.unpacked import Manifest, Unpacked, link_members, record_rows
@@ -29,9 +29,14 @@ def link_wheels(wheels: Wheels, layout: Layout, site: Path) -> None:
         link_members(folder / "site", manifest.site, site)
 
 
+def folders_of(wheels: Wheels, site: Path) -> set[Path]:
+    tops = {m.name.partition("/")[0] for _, manifest in wheels.values() for m in manifest.site}
+    return {site / top for top in tops}
+
+
 def finish_wheels(wheels: Wheels, layout: Layout, site: Path) -> dict[str, str]:
     """Follows `link_wheels`. Returns the stamps of all files of these wheels."""
-    _install({file: wheel.folder for file, wheel in wheels.items()}, layout)
+    _install({file: wheel.for_uv for file, wheel in wheels.items()}, layout)
     prefix, stamps = layout.prefix, dict[str, str]()
     inner = site.relative_to(prefix).as_posix()
     for folder, manifest in wheels.values():
@@ -49,10 +54,10 @@ def stage_wheels(
 ) -> None:
     """Lay packages out in another folder, as they would lie in the environment.
 
-    `sources` gives the folder of each source archive. The environment may be one that envkit did
+    `sources` gives the path of each source archive. The environment may be one that envkit did
     not make, so uv says where its site-packages is, and what is built for it is not kept.
     """
-    places = {file: wheel.folder for file, wheel in wheels.items()}
+    places = {file: wheel.for_uv for file, wheel in wheels.items()}
     _install({**places, **sources}, layout, "--no-build-isolation", "--prefix", str(stage))
     sites = {path.name: path.parent for path in stage.glob("**/*-packages/*.dist-info")}
     for folder, manifest in wheels.values():
@@ -64,12 +69,11 @@ def stage_wheels(
 
 def refuse_overwrites(wheels: Wheels, prefix: Path) -> None:
     """Refuse conda's files under a name that the solve missed."""
-    owners = {}
+    owners: dict[str, str] = {}
     for record in (prefix / "conda-meta").glob("*.json") if wheels else ():
         if b"site-packages" in (text := record.read_bytes()):
-            data = json.loads(text)
-            for path in data["files"]:
-                owners[path.replace("\\", "/").partition("site-packages/")[2]] = data["name"]
+            paths = (path.partition("site-packages/")[2] for path in conda_files(text))
+            owners |= dict.fromkeys(paths, record.name.rsplit("-", 2)[0])
     for file, (_, manifest) in wheels.items():
         # Namespace packages share empty __init__.py files.
         names = [member.name for member in manifest.site if member.size]
@@ -96,13 +100,16 @@ def _install(places: Mapping[PypiFile, Path], layout: Layout, *options: str) -> 
     """uv keeps no cache of its own here, since it would link from that without a look."""
     if not places:
         return
-    lines = [f"--find-links {folder.as_uri()}" for folder in places.values()]
-    lines += [f"{file.name}=={file.version}" for file in places]
     with files.scratch_folder() as folder:
-        files.write_file(folder / "locked.txt", "\n".join(lines))
+        for path in places.values():  # In one folder: uv would search each for every package.
+            try:
+                os.link(path, folder / path.name)
+            except OSError:
+                shutil.copyfile(path, folder / path.name)
+        files.write_file(folder / "locked.txt", "".join(f"{f.name}=={f.version}\n" for f in places))
         finished = run_uv(
             *["pip", "install", "--quiet", "--no-deps", "--no-index", "--no-cache"],
-            *["-r", "locked.txt", "--python", str(layout.python), *options],
+            *["--find-links", ".", "-r", "locked.txt", "--python", str(layout.python), *options],
             cwd=folder,
             env={"PYTHONNOUSERSITE": "1", "PYTHONDONTWRITEBYTECODE": "1"},
         )

@@ -32,7 +32,7 @@ def build(file: PypiFile, lock: Lock, layout: Layout, *, offline: bool) -> Unpac
             return found
         wheel = _wheel_of(file, lock, layout, folder, offline)
         target = cache.unpacked_path(file, lock)
-        return unpack_wheel(wheel, wheel.name, target, file.sha256, lambda: None)
+        return unpack_wheel(wheel, wheel.name, target, file.sha256)
 
 
 def needs_a_builder(file: PypiFile, lock: Lock) -> bool:

@@ -21,7 +21,7 @@ import posixpath
 import shutil
 import stat
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -77,6 +77,10 @@ class Unpacked(NamedTuple):
     folder: Path
     manifest: Manifest
 
+    @property
+    def for_uv(self) -> Path:
+        return files.long_form(self.folder / self.manifest.for_uv.name)
+
 
 def read_manifest(folder: Path) -> Manifest | None:
     with contextlib.suppress(OSError, ValueError, msgspec.MsgspecError):
@@ -110,16 +114,14 @@ def whole(folder: Path, sha256: str, *, read_all: bool = False) -> Unpacked | No
     return Unpacked(folder, manifest)
 
 
-def unpack_wheel(
-    archive: Path, name: str, folder: Path, sha256: str, going_on: Callable[[], None]
-) -> Unpacked:
-    """`name` is the wheel's own file name. `going_on` can end the work by raising."""
+def unpack_wheel(archive: Path, name: str, folder: Path, sha256: str) -> Unpacked:
+    """`name` is the wheel's own file name."""
     (folder / "manifest").unlink(missing_ok=True)
     files.remove_tree(folder)
     try:
         with zipfile.ZipFile(archive) as zipped:
             refuse_escapes(name, zipped.namelist())
-            manifest = _unpack(zipped, Path(name).name, files.long_form(folder), sha256, going_on)
+            manifest = _unpack(zipped, Path(name).name, files.long_form(folder), sha256)
         _write_manifest(folder, manifest)
     except BaseException as error:
         with contextlib.suppress(OSError):
@@ -167,9 +169,7 @@ def record_rows(rows: Iterable[Iterable[object]]) -> bytes:
     return text.getvalue().encode()
 
 
-def _unpack(
-    zipped: zipfile.ZipFile, name: str, folder: Path, sha256: str, going_on: Callable[[], None]
-) -> Manifest:
+def _unpack(zipped: zipfile.ZipFile, name: str, folder: Path, sha256: str) -> Manifest:
     entries = {posixpath.normpath(e.filename): e for e in zipped.infolist() if not e.is_dir()}
     tops = {path.partition("/")[0] for path in entries if "/" in path}
     infos = [top for top in tops if top.endswith(".dist-info")]
@@ -182,7 +182,6 @@ def _unpack(
     folder.mkdir(parents=True)
     with zipfile.ZipFile(folder / name, "w") as for_uv:
         for path, entry in entries.items():
-            going_on()
             part, inner = _place_of(path, infos[0])
             if part:
                 # Where the disk ignores case, two names may be one file.

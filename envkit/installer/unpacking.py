@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
+import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
-from envkit.errors import WorkError
+from envkit.errors import InputError, WorkError
 from envkit.installer import cache
 from envkit.installer.cache import File
 from envkit.installer.escapes import conda_paths, refuse_escapes
-from envkit.installer.fetch import Fetcher, has_hash, keep_archive, obtain, taking_turns
+from envkit.installer.fetch import LARGE, Fetcher, has_hash, keep_archive, obtain, taking_turns
+from envkit.installer.relay import relayed
 from envkit.installer.supply import Report, Supply
-from envkit.installer.unpacked import Unpacked, unpack_wheel, whole
+from envkit.installer.unpacked import Unpacked, read_manifest, whole
 from envkit.net.conda import Rattler, install_error
 from envkit.progress import Progress
 from envkit.solve.lock import CondaFile, PypiFile
@@ -28,7 +32,7 @@ class Unpacker(Fetcher):
         wanted: Sequence[File],
         supply: Supply,
         progress: Progress,
-        rattler: Rattler | None,
+        rattler: Rattler,
         *,
         read_all: bool = False,
     ) -> None:
@@ -56,7 +60,12 @@ class Unpacker(Fetcher):
         folder = cache.unpacked_path(file)
 
         def unpack(archive: Path) -> Unpacked:
-            return unpack_wheel(archive, file.filename, folder, file.sha256, self._going_on)
+            job = {"archive": str(archive), "name": file.filename, "sha256": file.sha256}
+            if refusal := self._begin("unpack_wheel", job, folder, file)():
+                raise InputError(**refusal)
+            if not (manifest := read_manifest(folder)):
+                raise install_error(f"cannot unpack {file.filename}", f"{folder} cannot be read")
+            return Unpacked(folder, manifest)
 
         if found := whole(folder, file.sha256, read_all=self._read_all):
             return found
@@ -75,34 +84,59 @@ class Unpacker(Fetcher):
             return found
 
     def _provide_conda(self, file: CondaFile, report: Report, arrived: Callable[[], None]) -> None:
-        def accept(part: Path) -> bool:
-            arrived()
-            return self._unpack_conda(file, part)
-
         if not cache.is_whole(file):
             with taking_turns(file, self._going_on):
                 if not cache.is_whole(file):
                     cache.drop(file)
-                    obtain(file, self._supply, report, accept)
+                    try:
+                        self._obtain_conda(file, report, arrived)
+                        refuse_escapes(file.filename, conda_paths(cache.cached_path(file)))
+                    except Exception:
+                        cache.drop(file)
+                        raise
                     cache.seal(file)
                     cache.part_path(file).unlink(missing_ok=True)
 
-    def _unpack_conda(self, file: CondaFile, archive: Path) -> bool:
-        """Returns whether the archive has the right hash, which rattler takes as it unpacks."""
-        assert self._rattler
-        folder, right = cache.cached_path(file), False
-        job = {"do": "unpack", "archive": str(archive), "folder": str(folder)}
-        try:
-            sha256 = self._rattler.ask(
-                job, lambda _, text: install_error(f"cannot unpack {folder.name}", text)
-            )
-            if sha256 == file.sha256:
-                refuse_escapes(file.filename, conda_paths(folder))
-                right = True
-        except WorkError:
-            if self._stop.is_set() or has_hash(file, archive):
-                raise
-        finally:
-            if not (right or self._stop.is_set()):
-                cache.drop(file)
-        return right
+    def _obtain_conda(self, file: CondaFile, report: Report, arrived: Callable[[], None]) -> None:
+        """rattler hashes an archive as it unpacks it, and takes a large one as it arrives."""
+        folder, hashes, follows = cache.cached_path(file), list[str](), file.size >= LARGE
+
+        def unpack(archive: Path) -> Callable[[], str]:
+            return self._begin("unpack", {"archive": str(archive)}, folder, file)
+
+        def catch_up(finished: threading.Event, answer: Callable[[], str]) -> None:
+            finished.set()
+            with contextlib.suppress(WorkError):  # The finished archive gets a try of its own.
+                hashes.append(answer())
+
+        def growing(done: int) -> None:
+            nonlocal follows
+            report(done)
+            if follows:
+                cache.drop(file)  # An archive with the wrong hash may have been unpacked there.
+                follows, finished = False, threading.Event()
+                with contextlib.suppress(OSError):
+                    pipe = following.enter_context(relayed(cache.part_path(file), finished))
+                    following.callback(catch_up, finished, unpack(pipe))
+
+        def accept(part: Path) -> bool:
+            arrived()
+            following.close()
+            if file.sha256 in hashes:
+                return True
+            cache.drop(file)
+            try:
+                return unpack(part)() == file.sha256
+            except WorkError:
+                if self._stop.is_set() or has_hash(file, part):
+                    raise
+                return False
+
+        with contextlib.ExitStack() as following:
+            obtain(file, self._supply, growing, accept)
+
+    def _begin(self, do: str, job: dict[str, str], folder: Path, file: File) -> Callable[[], Any]:
+        return self._rattler.begin(
+            {"do": do, "folder": str(folder), **job},
+            lambda _, text: install_error(f"cannot unpack {file.filename}", text),
+        )

@@ -78,8 +78,9 @@ class Rattler:
 
 
 @contextlib.contextmanager
-def running_rattler(env: Mapping[str, str] | None = None) -> Iterator[Rattler]:
-    module = "envkit.net.rattler_worker"
+def running_rattler(
+    env: Mapping[str, str] | None = None, module: str = "envkit.net.rattler_worker"
+) -> Iterator[Rattler]:
     with tempfile.TemporaryFile() as log, process.worker(module, log, env=env) as child:
         yield Rattler(child, log)
 

@@ -35,7 +35,7 @@ _DISTRIBUTION = re.compile(
 _STAND_IN = "file:///pypi"
 
 
-def main() -> None:
+def main(**more_work: Callable[[Job], Awaitable[object]]) -> None:
     jobs, results = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
@@ -48,6 +48,8 @@ def main() -> None:
         "fetch": lambda job: download_to_path(_client(job), job["url"], Path(job["to"])),
         "unpack": _unpack,
         "link": _link,
+        "locate": _locate,
+        **more_work,
     }
 
     async def answer(job: Job) -> None:
@@ -258,6 +260,10 @@ def _stand_in(name: str, version: str) -> Record:
     return Record(package, filename, f"{_STAND_IN}/noarch/{filename}", f"{_STAND_IN}/")
 
 
+async def _locate(job: Job) -> dict[str, str]:
+    return _urls(job)
+
+
 async def _unpack(job: Job) -> str:
     # rattler's plain `extract` would hold up every other job.
     archive = Path(job["archive"]).as_uri()
@@ -274,16 +280,16 @@ async def _link(job: Job) -> dict[str, Any]:
     urls, stage = _urls(job), job["stage"]
     reporter = _Reporter()  # type: ignore[abstract]
     records = [_locked_record(f, without_credentials(urls[f["channel"]])) for f in job["files"]]
-    present = None
+    lent = []
     if stage and all(file["name"] != "python" for file in job["files"]):
-        # rattler places a package of pure Python by the Python that it takes to be installed.
-        paths = Path(job["prefix"], "conda-meta").glob("python-*.json")
-        pythons = (path for path in paths if path.name.rsplit("-", 2)[0] == "python")
-        present = [*map(rattler.PrefixRecord.from_path, pythons)]
+        # rattler places pure Python by the Python that it finds, for which a record will do.
+        for record in Path(job["prefix"], "conda-meta").glob("python-*.json"):
+            if record.name.rsplit("-", 2)[0] == "python":
+                lent.append(Path(stage, "conda-meta", record.name))
+                files.write_file(lent[-1], record.read_bytes())
     await rattler.install(
-        [*records, *(present or ())],
+        [*records, *map(rattler.PrefixRecord.from_path, lent)],
         stage or job["prefix"],
-        installed_packages=present,
         alternative_target_prefix=job["prefix"] if stage else None,
         package_cache=PackageCache.new_layered(job["layers"]),
         platform=rattler.Subdir(job["platform"]),
@@ -292,6 +298,8 @@ async def _link(job: Job) -> dict[str, Any]:
         client=_local_client(),
         reporter=reporter,
     )
+    for record in lent:
+        record.unlink()
     return {"failed": reporter.failed, "times": reporter.times}
 
 

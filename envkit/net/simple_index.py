@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import re
 from collections.abc import Iterator
 from html.parser import HTMLParser
 from urllib.parse import unquote, urljoin
+
+import msgspec
 
 from envkit.errors import WorkError
 from envkit.net import torch_index
@@ -18,6 +19,14 @@ from envkit.net.urls import local_path
 
 _ACCEPT = {"Accept": "application/vnd.pypi.simple.v1+json, text/html;q=0.5"}
 _ASKS_FOR_A_LOGIN = re.compile(r"""type=["']?password|<title>\s*(sign|log) ?(in|on)\s*<""", re.I)
+
+
+class _File(msgspec.Struct, gc=False):
+    url: str
+
+
+class _Page(msgspec.Struct):
+    files: list[_File]
 
 
 def locations(http: Http, indexes: Indexes, project: str, filename: str) -> Iterator[str]:
@@ -55,12 +64,12 @@ def links_on(http: Http, page: str, project: str, hint: str) -> list[str]:
         with http.get(page, _ACCEPT) as response:
             if response.status_code == 404:
                 return []
-            response.raise_for_status().read()
+            data = response.raise_for_status().read()
         base = str(response.url)
         try:
-            urls = (file["url"] for file in json.loads(response.text)["files"])
-            return [urljoin(base, url) for url in urls if hint in url]
-        except (ValueError, KeyError, TypeError, RecursionError):
+            listed = msgspec.json.decode(data, type=_Page).files
+            return [urljoin(base, file.url) for file in listed if hint in file.url]
+        except (msgspec.MsgspecError, ValueError, RecursionError):
             if _ASKS_FOR_A_LOGIN.search(response.text):
                 raise login_page(f"the file list of {project}", response.url.host) from None
             tags = re.split(r"(?=<[aA]\s)", response.text)

@@ -36,10 +36,12 @@ def decode(data: bytes | bytearray, path: Path | None = None) -> str:
 
     If `path` names the file, the user is told when its letters may have been misread.
     """
-    import chardet  # Slow to load.
+    encoding = "ascii"
+    if not data.isascii() or b"\0" in data:
+        import chardet  # Slow to load.
 
-    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)
-    encoding = found["encoding"] or "utf-8"  # Data that is not text is the parser's to refuse.
+        found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)
+        encoding = found["encoding"] or "utf-8"  # Data that is not text is the parser's to refuse.
     text = data.decode(encoding, "replace")
     if path and not data.isascii():
         if encoding == "Windows-1252":
@@ -216,14 +218,16 @@ def walk(folder: Path, *, with_folders: bool = False) -> Iterator[tuple[str, os.
         place, inner = waiting.pop()
         with contextlib.suppress(*tolerated), _listing(place) as entries:
             for item in entries:
-                with contextlib.suppress(FileNotFoundError):  # A running program has deleted it.
+                try:
                     found = item.stat(follow_symlinks=False)
-                    if not is_real_folder(found):
-                        yield inner + item.name, found
-                        continue
-                    waiting.append((place + os.sep + item.name, f"{inner}{item.name}/"))
-                    if with_folders:
-                        yield f"{inner}{item.name}/", found
+                except FileNotFoundError:  # A running program has deleted it.
+                    continue
+                if not is_real_folder(found):
+                    yield inner + item.name, found
+                    continue
+                waiting.append((place + os.sep + item.name, f"{inner}{item.name}/"))
+                if with_folders:
+                    yield f"{inner}{item.name}/", found
 
 
 def is_real_folder(found: os.stat_result) -> bool:

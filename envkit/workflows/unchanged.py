@@ -116,7 +116,7 @@ def _state_of_files(prefix: Path) -> tuple[str, dict[str, int]]:
     """A digest of all but the caches, and when each file of bytecode last changed."""
     lines, bytecode = [], {}
     for inner, found in files.walk(prefix):
-        if not CACHED.fullmatch(inner):
+        if "cache" not in inner or not CACHED.fullmatch(inner):  # The first test is quicker.
             if inner not in _FILES:
                 lines.append(f"{inner} {found.st_size} {found.st_mode} {found.st_mtime_ns}")
         elif inner.endswith(".pyc"):  # Each new link to a shared file changes its ctime too.

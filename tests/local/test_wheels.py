@@ -30,7 +30,7 @@ def deflated(folder, members):
 
 
 def unpack(wheel, folder):
-    return unpacked.unpack_wheel(wheel, wheel.name, folder, SHA256, lambda: None)
+    return unpacked.unpack_wheel(wheel, wheel.name, folder, SHA256)
 
 
 @pytest.fixture
