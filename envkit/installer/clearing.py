@@ -8,14 +8,13 @@ import json
 import os
 import posixpath
 import re
-import shutil
 import stat
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
 from envkit.environment.additions import CACHED, Origins
-from envkit.environment.contents import RECORD, among_packages, read_pip_record, stamp
+from envkit.environment.contents import RECORD, among_packages, stamp
 from envkit.environment.record import record_if_readable
 from envkit.errors import InputError
 from envkit.system import files
@@ -71,20 +70,6 @@ def _move(inner: str, source: Path, target: Path, installed: set[str]) -> None:
             return
         else:
             (target / way).mkdir()
-
-
-def copy_package(source: Path, target: Path, info: str) -> None:
-    """Give another environment the files that a record lists, and leave the first one whole.
-
-    A package with no such list counts as the user's own files, which are carried over.
-    """
-    record = f"{info}/RECORD"
-    source, target = files.long_form(source), files.long_form(target)
-    for inner in read_pip_record(source / record, record)[1] if (source / record).exists() else ():
-        old, new = source / inner, target / inner
-        if files.is_inside(new, target) and old.is_file() and not os.path.lexists(new):
-            new.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(old, new)
 
 
 def clear(folder: Path, agreed: Mapping[str, str]) -> tuple[list[str], OSError | None]:

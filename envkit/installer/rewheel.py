@@ -6,9 +6,7 @@ An installer then writes its programs for the new prefix, as it would from the f
 from __future__ import annotations
 
 import base64
-import csv
 import hashlib
-import io
 import os
 import posixpath
 import re
@@ -21,6 +19,7 @@ from envkit.environment.additions import CACHED
 from envkit.environment.contents import read_pip_record
 from envkit.environment.installed import Distribution
 from envkit.errors import WorkError
+from envkit.installer.unpacked import record_rows
 from envkit.net.uv import run_uv
 from envkit.system import files
 from envkit.system.layout import Layout
@@ -29,12 +28,13 @@ PYTHON_LINE = re.compile(
     rb"\A#!/bin/sh\n'''exec' [^\n]*python[^\n]*\n' '''\r?\n|\A#![^\n]*[/\\]python[\w.]*\"?\r?\n"
 )
 """How an installer starts a script: directly, or through sh where the path is long or awkward."""
+_PLAIN = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 _OF_THE_INSTALL = ("RECORD", "INSTALLER", "REQUESTED", "uv_cache.json")
 
 
 def can_be_rebuilt(package: Distribution) -> bool:
     """What `setup.py install` wrote has neither file."""
-    return all((package.folder / name).is_file() for name in ("RECORD", "WHEEL"))
+    return all((package.folder / name).is_file() for name in ("RECORD", "METADATA"))
 
 
 def rebuilt_wheel(package: Distribution, layout: Layout, folder: Path, *, origin: bool) -> Path:
@@ -69,9 +69,11 @@ def rebuilt_wheel(package: Distribution, layout: Layout, folder: Path, *, origin
             wheel.writestr(entry, data)
             digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
             rows.append((member, f"sha256={digest}", str(len(data))))
-        text = io.StringIO()
-        csv.writer(text).writerows([*rows, (f"{info}/RECORD", "", "")])
-        wheel.writestr(zipfile.ZipInfo(f"{info}/RECORD"), text.getvalue())
+        if f"{info}/WHEEL" not in wheel.namelist():  # Poetry writes none for its own project.
+            wheel.writestr(zipfile.ZipInfo(f"{info}/WHEEL"), _PLAIN)
+            rows.append((f"{info}/WHEEL", "", ""))
+        rows.append((f"{info}/RECORD", "", ""))
+        wheel.writestr(zipfile.ZipInfo(f"{info}/RECORD"), record_rows(rows))
     return path
 
 
@@ -91,12 +93,16 @@ def copy_wheel(package: Distribution, source: Layout, target: Layout) -> None:
             f"cannot copy {package.name} {package.version}",
             fault="install_failed",
             cause=finished.errors[-2000:] or f"uv {finished.ending}",
-            next="install it in the original again, or take it out of that",
+            next=f"install {package.name} again in the environment that has it, or take it out",
         )
 
 
 def _tags(package: Distribution) -> str:
-    listed = message_from_string(files.read_text(package.folder / "WHEEL")).get_all("Tag") or ()
+    path = package.folder / "WHEEL"
+    listed = (
+        message_from_string(files.read_text(path) if path.is_file() else _PLAIN).get_all("Tag")
+        or ()
+    )
     tags = [tag.strip().split("-") for tag in listed if re.fullmatch(r"([\w.]+-){2}[\w.]+\s*", tag)]
     parts = zip(*tags or [["py3", "none", "any"]], strict=True)
     return "-".join(".".join(dict.fromkeys(part)) for part in parts)

@@ -9,8 +9,9 @@ import contextlib
 import errno
 import os
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from envkit.environment.contents import among_packages
 from envkit.environment.ownership import require_deletable
@@ -20,9 +21,13 @@ from envkit.errors import InputError, WorkError
 from envkit.installer import aside
 from envkit.installer.aside import interrupted_prefixes as interrupted_prefixes
 from envkit.installer.aside import unfinished as unfinished
-from envkit.installer.clearing import carry, copy_package
+from envkit.installer.clearing import carry
 from envkit.installer.in_use import check_not_in_use
 from envkit.system import locking
+from envkit.system.layout import Layout
+
+if TYPE_CHECKING:
+    from envkit.environment.installed import Distribution
 
 PATIENCE = 1.0
 """Seconds. Any command may hold a prefix for a moment, to see whether it needs recovery."""
@@ -40,10 +45,17 @@ class Replacement:
     saved_in: tuple[Path, ...] = ()
     """Set at the end: the folders with those that have no place in the environment that stays."""
 
-    def bring_packages(self, records: Iterable[Path]) -> None:
-        """Give the new environment these packages of the earlier one, by their `.dist-info`."""
-        for record in records:
-            copy_package(self._earlier, self.prefix, record.relative_to(self.prefix).as_posix())
+    def bring_packages(self, packages: Iterable[Distribution]) -> None:
+        """Give the new environment these packages of the earlier one, which stays whole.
+
+        A package with no list of its files counts as the user's own files, which are carried over.
+        """
+        for package in packages:
+            from envkit.installer import rewheel  # Slow to import, and seldom needed.
+
+            moved = replace(package, folder=self._earlier / package.folder.relative_to(self.prefix))
+            if rewheel.can_be_rebuilt(moved):
+                rewheel.copy_wheel(moved, Layout(self._earlier), Layout(self.prefix))
 
     def bring_users_files(self) -> None:
         """Call it before the checks, which must see the environment as it will be used."""

@@ -205,7 +205,7 @@ class Place:
             replacement = stack.enter_context(replacing(prefix, self.running))
             bytecode = stack.enter_context(Bytecode(install.environment, install.chosen.recipe))
             install.run(progress, bytecode.begin)
-            replacement.bring_packages(package.folder for package in install.loose)
+            replacement.bring_packages(install.loose)
             replacement.bring_users_files()
             built, report = time.monotonic(), checked()
             # A hook or a module of the user's may be what broke the earlier environment.
