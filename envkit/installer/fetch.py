@@ -36,6 +36,7 @@ class Fetcher:
     def __init__(self, wanted: Sequence[File], supply: Supply, progress: Progress) -> None:
         self._wanted, self._supply, self._progress = wanted, supply, progress
         self._bytes = dict.fromkeys((file.sha256 for file in wanted), 0)
+        self.missing = [file for file in wanted if not cache.probably_cached(file)]
         self._ready: set[str] = set()
         self._failures: list[Exception] = []
         self._changed = threading.Condition()
@@ -43,10 +44,13 @@ class Fetcher:
 
     def __enter__(self: F) -> F:
         here, large, small = deque[File](), deque[File](), deque[File]()
+        missing = {file.sha256 for file in self.missing}
         # The large conda packages come last: they are CUDA, without which much can be done.
         for file in sorted(self._wanted, key=lambda f: (isinstance(f, CondaFile), -f.size)):
-            queue = large if file.size >= LARGE else small
-            (here if cache.probably_cached(file) else queue).append(file)
+            if file.sha256 not in missing:
+                here.appendleft(file)  # conda's first, so that rattler can begin.
+            else:
+                (large if file.size >= LARGE else small).append(file)
         # Two large transfers at a time: each is done soon, and is unpacked while the next arrives.
         # Files that are here need only a look, and more threads would only take turns at that.
         for queue, workers, transfers in ((large, 4, 2), (small, 4, 4), (here, 1, 1)):

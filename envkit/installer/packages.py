@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -67,11 +67,13 @@ def install_packages(
         running_rattler(module=_WORKER) as rattler,
         Unpacker(lock.downloads, supply, progress, rattler) as fetcher,
     ):
-        fetcher.wait([*early, *lock.pypi])
-        wheels = fetcher.wheels()
-        wheels |= {file: found for file in archives if (found := sources.built_before(file, lock))}
-        with _linking(rattler, early, lock.platform, prefix, others=folders_of(wheels, site)):
+        fetcher.wait([*early, *(file for file in fetcher.missing if isinstance(file, PypiFile))])
+        with _linking(rattler, early, lock.platform, prefix) as filled:
+            fetcher.wait(lock.pypi)
+            wheels = fetcher.wheels()
+            wheels |= {f: found for f in archives if (found := sources.built_before(f, lock))}
             link_wheels(wheels, layout, site)
+            filled |= folders_of(wheels, site)
         refuse_overwrites(wheels, prefix)
         stamps = finish_wheels(wheels, layout, site)
         if len(early) < len(lock.conda):
@@ -102,11 +104,13 @@ def stage_packages(
     progress: Progress,
     supply: Supply,
     platform: str,
+    *,
+    over_conda: bool = True,
 ) -> None:
     """Lay packages out in another folder, as they would lie in the environment.
 
     No post-link script is run. The damage that is being repaired may have reached the cache, so
-    each wheel's files are read.
+    each wheel's files are read. Unless `over_conda`, a wheel with a file of conda's is refused.
     """
     if not wanted:
         return
@@ -124,6 +128,8 @@ def stage_packages(
                 pass
             for name in ("CACHEDIR.TAG", "conda-meta/history"):
                 (stage / name).unlink(missing_ok=True)
+        for prefix in () if over_conda else (layout.prefix, stage):
+            refuse_overwrites(fetcher.wheels(), prefix)
         archives = {file: cache.cached_path(file) for file in pypi if not cache.is_wheel(file)}
         stage_wheels(fetcher.wheels(), archives, layout, stage)
 
@@ -158,11 +164,10 @@ def _linking(
     platform: str,
     prefix: Path,
     stage: Path | None = None,
-    others: Collection[Path] = (),
-) -> Iterator[None]:
+) -> Iterator[set[Path]]:
     """During the block, bring the prefix up to these packages, which are whole in the cache.
 
-    `others` holds the folders that the block fills.
+    The block adds to the set any folders that it fills meanwhile.
     """
     settings = read_conda_settings()
     # rattler locks its first layer for the whole install, so that one is not shared.
@@ -177,7 +182,7 @@ def _linking(
             "channels": {name: settings.locate(name) for name in {f.channel for f in wanted}},
         }
         answer = rattler.begin(job, lambda _, text: install_error("cannot install", text))
-        yield
+        yield (others := set())
         scripts = answer()
     if times := scripts["times"]:
         record_output_of_scripts(prefix, min(times), max(times), others)

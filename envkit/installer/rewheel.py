@@ -99,10 +99,8 @@ def copy_wheel(package: Distribution, source: Layout, target: Layout) -> None:
 
 def _tags(package: Distribution) -> str:
     path = package.folder / "WHEEL"
-    listed = (
-        message_from_string(files.read_text(path) if path.is_file() else _PLAIN).get_all("Tag")
-        or ()
-    )
+    text = files.read_text(path) if path.is_file() else _PLAIN
+    listed = message_from_string(text).get_all("Tag") or ()
     tags = [tag.strip().split("-") for tag in listed if re.fullmatch(r"([\w.]+-){2}[\w.]+\s*", tag)]
     parts = zip(*tags or [["py3", "none", "any"]], strict=True)
     return "-".join(".".join(dict.fromkeys(part)) for part in parts)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import select
 import shutil
 import signal
 import subprocess
@@ -131,11 +132,23 @@ def run(
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         streams = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err}
         with started(command, env=env, cwd=cwd, **streams) as child:
-            try:
-                code = child.wait(timeout)
-            except subprocess.TimeoutExpired:
-                code = None
+            code = _wait(child, timeout)
         return Finished(code, tail(out), tail(err))
+
+
+def _wait(child: subprocess.Popen[bytes], timeout: float) -> int | None:
+    """With a timeout, `wait` looks only every 50 ms. Linux can tell of the end at once."""
+    if sys.platform == "linux":
+        too_old = contextlib.suppress(AttributeError, OSError, ValueError)
+        with contextlib.ExitStack() as stack, too_old:
+            ending = os.pidfd_open(child.pid)  # novermin
+            stack.callback(os.close, ending)
+            if not select.select([ending], [], [], timeout)[0]:
+                return None
+    try:
+        return child.wait(timeout)
+    except subprocess.TimeoutExpired:
+        return None
 
 
 def attached(command: Command, env: Mapping[str, str]) -> int:

@@ -90,7 +90,9 @@ class Amendment:
         if self.coming:
             supply = Supply() if install.offline else Network(lock.pip_options)
             progress.step("Installing packages" if install.offline else "Downloading packages")
-            stage_packages(self.coming, layout, stage.root, progress, supply, lock.platform)
+            stage_packages(
+                self.coming, layout, stage.root, progress, supply, lock.platform, over_conda=False
+            )
         if any(isinstance(file, CondaFile) for file in self.coming):
             write_history(lock, stage.root)
         named = [(each.name, each.folder.stem.partition("-")[2]) for each in self.going]

@@ -92,6 +92,7 @@ def test_what_came_by_hand_survives_a_failure_and_a_success(app, with_conda, tmp
     private = channel.wheel(tmp_path / "usb", "private", "1.0", {"private.py": ""})
     app.pip("install", "plain", "base==2.0", private)
     private.unlink()
+    (app.site / "private-1.0.dist-info/WHEEL").unlink()  # As Poetry installs its own project.
     for name in ("notes.txt", f"{channel.SITE}/mine.py"):
         (app.prefix / name).write_text("")
     before = contents(app.prefix.parent)
