@@ -1,6 +1,7 @@
 import gc
 import sys
 
+from envkit.system.memory import use_one_heap
 from envkit.system.own_python import ignore_pythonpath
 
 
@@ -13,6 +14,7 @@ def main() -> None:
             run_if_plain(sys.argv[2:])
         # The imports make many objects and no garbage, and would set off dozens of collections.
         gc.set_threshold(50_000)
+        use_one_heap()
         from envkit import cli
 
         cli.main()

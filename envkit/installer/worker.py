@@ -12,11 +12,13 @@ from pathlib import Path
 from envkit.errors import InputError
 from envkit.net import rattler_worker
 from envkit.net.rattler_worker import Job
+from envkit.system.memory import use_one_heap
 
 _one_at_a_time = ThreadPoolExecutor(1)
 
 
 def main() -> None:
+    use_one_heap()
     rattler_worker.main(
         unpack_wheel=lambda job: asyncio.wrap_future(_one_at_a_time.submit(_unpack_wheel, job))
     )

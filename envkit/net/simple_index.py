@@ -64,15 +64,18 @@ def links_on(http: Http, page: str, project: str, hint: str) -> list[str]:
         with http.get(page, _ACCEPT) as response:
             if response.status_code == 404:
                 return []
-            data = response.raise_for_status().read()
+            data = bytearray()  # A response would hold it until the next garbage collection.
+            for block in response.raise_for_status().iter_bytes():
+                data += block
         base = str(response.url)
         try:
             listed = msgspec.json.decode(data, type=_Page).files
             return [urljoin(base, file.url) for file in listed if hint in file.url]
         except (msgspec.MsgspecError, ValueError, RecursionError):
-            if _ASKS_FOR_A_LOGIN.search(response.text):
+            text = data.decode(response.encoding or "utf-8", "replace")
+            if _ASKS_FOR_A_LOGIN.search(text):
                 raise login_page(f"the file list of {project}", response.url.host) from None
-            tags = re.split(r"(?=<[aA]\s)", response.text)
+            tags = re.split(r"(?=<[aA]\s)", text)
             return _anchors("".join(tag for tag in tags if hint in tag), base)
 
     return retrying(fetch, f"the file list of {project}")
