@@ -182,7 +182,7 @@ def _linking(
             "channels": {name: settings.locate(name) for name in {f.channel for f in wanted}},
         }
         answer = rattler.begin(job, lambda _, text: install_error("cannot install", text))
-        yield (others := set())
+        yield (others := set[Path]())
         scripts = answer()
     if times := scripts["times"]:
         record_output_of_scripts(prefix, min(times), max(times), others)
