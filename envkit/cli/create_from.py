@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import textwrap
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import Any
@@ -36,8 +37,15 @@ def run(report: str, options: dict[str, Any], *, yes: bool, as_json: bool) -> in
 def _plan_lines(proposal: Reproduction) -> Iterator[str]:
     yield f"Plan for {proposal.name}, a copy of the report's environment"
     yield f"  folder       {proposal.prefix}"
-    yield f"  conda-forge  {' '.join(proposal.conda)}"
-    yield f"  PyPI         {' '.join(proposal.pypi) or 'nothing'}"
+    for source, packages in (("conda-forge", proposal.conda), ("PyPI", proposal.pypi)):
+        yield from textwrap.wrap(
+            " ".join(packages) or "nothing",
+            width=80,
+            initial_indent=f"  {source:<13}",
+            subsequent_indent=" " * 15,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
     if proposal.replaces is not None:
         yield "This replaces the environment that is there."
         yield from addition_lines(proposal.replaces, REPLACED)
