@@ -36,7 +36,8 @@ class Fetcher:
     def __init__(self, wanted: Sequence[File], supply: Supply, progress: Progress) -> None:
         self._wanted, self._supply, self._progress = wanted, supply, progress
         self._bytes = dict.fromkeys((file.sha256 for file in wanted), 0)
-        self.missing = [file for file in wanted if not cache.probably_cached(file)]
+        self.missing = [file for file in wanted if not self._seems_here(file)]
+        self._has_transferred = False
         self._ready: set[str] = set()
         self._failures: list[Exception] = []
         self._changed = threading.Condition()
@@ -85,7 +86,9 @@ class Fetcher:
                     self._provide(file, partial(self._report, file), arrived=slot.close)
                     with self._changed:  # So that no waiter goes on before the last report.
                         self._ready.add(file.sha256)
-                        self._report(file, file.size or self._bytes[file.sha256])
+                        self._bytes[file.sha256] = file.size or self._bytes[file.sha256]
+                        if self.missing or self._has_transferred:
+                            self._report(file, self._bytes[file.sha256])
                 except Exception as error:
                     self._failures.append(error)
             with self._changed:
@@ -97,7 +100,7 @@ class Fetcher:
 
     def _report(self, file: File, done: int) -> None:
         self._going_on()
-        self._bytes[file.sha256] = done
+        self._bytes[file.sha256], self._has_transferred = done, True
         half = [other for other in self._wanted if type(other) is type(file)]
         arrived = sum(self._bytes[other.sha256] for other in half)
         name = "conda" if isinstance(file, CondaFile) else "PyPI"
@@ -105,6 +108,9 @@ class Fetcher:
         unknown = [other for other in half if not other.size and other.sha256 not in self._ready]
         total = sum(other.size or self._bytes[other.sha256] for other in half) + len(unknown)
         self._progress.transfer(name, arrived, max(arrived, total))
+
+    def _seems_here(self, file: File) -> bool:
+        return isinstance(file, PypiFile) and cache.cached_path(file).exists()
 
     def _provide(self, file: File, report: Report, arrived: Callable[[], None]) -> None:
         """`arrived` lets the next transfer begin."""
@@ -117,7 +123,7 @@ class Fetcher:
                 if not cache.is_whole(file):  # Another envkit may have fetched it meanwhile.
                     self._download(file, report, arrived)
                     keep_archive(file)
-        report(cache.cached_path(file).stat().st_size)
+        self._bytes[file.sha256] = cache.cached_path(file).stat().st_size
 
     def _download(self, file: PypiFile, report: Report, arrived: Callable[[], None]) -> None:
         """Leaves the file at its `part_path`."""

@@ -50,7 +50,7 @@ def install_packages(
     prefix, site = layout.prefix, _site_packages(lock, layout)
     early, archives = _needed_early(lock), [f for f in lock.pypi if not cache.is_wheel(f)]
     check_space(lock, prefix)
-    progress.step("Installing packages" if supply.offline else "Downloading packages")
+    announce(lock.downloads, supply, progress)
 
     def build(wanted: Iterable[PypiFile]) -> dict[str, str]:
         built = {}
@@ -95,6 +95,11 @@ def install_packages(
 
             install_direct(lock, layout, progress, offline=supply.offline)
     return stamps
+
+
+def announce(wanted: Sequence[File], supply: Supply, progress: Progress) -> None:
+    here = supply.offline or all(map(cache.probably_cached, wanted))
+    progress.step("Installing packages" if here else "Downloading packages")
 
 
 def stage_packages(

@@ -46,6 +46,9 @@ class Unpacker(Fetcher):
         self.wait(wheels)
         return {file: self._wheels[file] for file in wheels}
 
+    def _seems_here(self, file: File) -> bool:
+        return cache.probably_cached(file)
+
     def _provide(self, file: File, report: Report, arrived: Callable[[], None]) -> None:
         if isinstance(file, CondaFile):
             self._provide_conda(file, report, arrived)

@@ -20,7 +20,7 @@ from envkit.environment.journal import journal_folders, read_journal
 from envkit.environment.record import record_path, record_text
 from envkit.installer.in_use import check_not_in_use
 from envkit.installer.network import Network
-from envkit.installer.packages import stage_packages, write_history
+from envkit.installer.packages import announce, stage_packages, write_history
 from envkit.installer.supply import Supply
 from envkit.installer.transaction import exclusive
 from envkit.progress import Progress, tell
@@ -89,7 +89,7 @@ class Amendment:
         stage, lock = Stage(layout, folder / "new"), install.lock
         if self.coming:
             supply = Supply() if install.offline else Network(lock.pip_options)
-            progress.step("Installing packages" if install.offline else "Downloading packages")
+            announce(self.coming, supply, progress)
             stage_packages(
                 self.coming, layout, stage.root, progress, supply, lock.platform, over_conda=False
             )

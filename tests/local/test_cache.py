@@ -71,6 +71,12 @@ def test_a_second_environment_shares_files_and_asks_no_server(first, mirror, tmp
     assert (first / "bin/greet").samefile(second / "bin/greet")
 
 
+def test_no_download_is_shown_when_there_is_none(first, recipe, tmp_path):
+    said = envkit("create", recipe(BOTH), "-y", "-p", tmp_path / "second").stderr
+    assert "Installing packages" in said
+    assert "Downloading" not in said and "PyPI:" not in said
+
+
 def test_a_copied_cache_is_hashed_and_not_downloaded(first, mirror, tmp_path, monkeypatch):
     copy = tmp_path / "restored" / "cache"
     shutil.copytree(folders.cache_dir(), copy, symlinks=True, copy_function=shutil.copy)
