@@ -56,10 +56,11 @@ def install_packages(
         built = {}
         for file in wanted:
             built[file] = sources.build(file, lock, layout, offline=supply.offline)
-        refuse_overwrites(built, prefix)
+        refuse_overwrites(built, (), prefix)
         link_wheels(built, layout, site)
+        stamps = finish_wheels(built, layout, site)
         wheels.update(built)
-        return finish_wheels(built, layout, site)
+        return stamps
 
     with (
         using_cache(),
@@ -72,9 +73,9 @@ def install_packages(
             fetcher.wait(lock.pypi)
             wheels = fetcher.wheels()
             wheels |= {f: found for f in archives if (found := sources.built_before(f, lock))}
+            refuse_overwrites(wheels, early)
             link_wheels(wheels, layout, site)
             filled |= folders_of(wheels, site)
-        refuse_overwrites(wheels, prefix)
         stamps = finish_wheels(wheels, layout, site)
         if len(early) < len(lock.conda):
             # A build may need one of the late packages. It is then tried again, with them.
@@ -83,9 +84,9 @@ def install_packages(
                 stamps |= build(file for file in unbuilt if not sources.has_code_to_compile(file))
             while_waiting()
             fetcher.wait()
+            refuse_overwrites(wheels, (file for file in lock.conda if file not in early))
             with _linking(rattler, lock.conda, lock.platform, prefix):
                 pass
-            refuse_overwrites(wheels, prefix)
         write_history(lock, prefix)
         # The PyPI half is built for this Python, and conda does not know of it.
         files.write_file(prefix / "conda-meta" / "pinned", f"python {lock.series}.*\n")
@@ -133,8 +134,8 @@ def stage_packages(
                 pass
             for name in ("CACHEDIR.TAG", "conda-meta/history"):
                 (stage / name).unlink(missing_ok=True)
-        for prefix in () if over_conda else (layout.prefix, stage):
-            refuse_overwrites(fetcher.wheels(), prefix)
+        if not over_conda:
+            refuse_overwrites(fetcher.wheels(), conda, layout.prefix)
         archives = {file: cache.cached_path(file) for file in pypi if not cache.is_wheel(file)}
         stage_wheels(fetcher.wheels(), archives, layout, stage)
 

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from envkit.environment.contents import conda_files, read_pip_record, stamps_of
 from envkit.errors import NoStackError, WorkError
+from envkit.installer.cache import cached_path
 from envkit.installer.destination import check_path_length, depth_of
+from envkit.installer.escapes import conda_paths
 from envkit.installer.unpacked import Manifest, Unpacked, link_members, record_rows
 from envkit.net.conda import DISK_FULL
 from envkit.net.uv import run_uv
-from envkit.solve.lock import PypiFile
+from envkit.solve.lock import CondaFile, PypiFile
 from envkit.system import files, process
 from envkit.system.layout import Layout
 
@@ -67,13 +69,25 @@ def stage_wheels(
     (stage / ".lock").unlink(missing_ok=True)
 
 
-def refuse_overwrites(wheels: Wheels, prefix: Path) -> None:
-    """Refuse conda's files under a name that the solve missed."""
+def refuse_overwrites(
+    wheels: Wheels, coming: Iterable[CondaFile], prefix: Path | None = None
+) -> None:
+    """Refuse conda's files under a name that the solve missed: of cached packages, or in a prefix.
+
+    Call it before both are in place. rattler would write through a wheel's link, into the cache.
+    """
+    if not wheels:
+        return
     owners: dict[str, str] = {}
-    for record in (prefix / "conda-meta").glob("*.json") if wheels else ():
-        if b"site-packages" in (text := record.read_bytes()):
-            paths = (path.partition("site-packages/")[2] for path in conda_files(text))
-            owners |= dict.fromkeys(paths, record.name.rsplit("-", 2)[0])
+
+    def note(name: str, paths: Iterable[object]) -> None:
+        inner = (str(path).replace("\\", "/").partition("site-packages/")[2] for path in paths)
+        owners.update(dict.fromkeys(inner, name))
+
+    for package in coming:
+        note(package.name, conda_paths(cached_path(package)))
+    for record in (prefix / "conda-meta").glob("*.json") if prefix else ():
+        note(record.name.rsplit("-", 2)[0], conda_files(record.read_bytes()))
     for file, (_, manifest) in wheels.items():
         # Namespace packages share empty __init__.py files.
         names = [member.name for member in manifest.site if member.size]

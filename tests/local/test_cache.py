@@ -91,7 +91,14 @@ def test_large_packages_are_linked_after_the_wheels(first, tmp_path, monkeypatch
     monkeypatch.setattr(installing, "LARGE", 1)
     lock = read_lock(first / "etc/envkit/lock.json")
     assert [file.name for file in installing._needed_early(lock)] == ["python"]
-    second = install(first, tmp_path / "second")
+    second, seen = tmp_path / "second", []
+
+    def meanwhile():
+        seen.extend(path.exists() for path in (site_packages(second) / "plain.py", greet))
+
+    greet = second / "bin/greet"
+    installing.install_packages(lock, Layout(second), Progress(), while_waiting=meanwhile)
+    assert seen == [True, False]
     assert contents(second) == contents(first)
     assert len([*second.glob("conda-meta/*.json")]) == len(lock.conda)
 
