@@ -36,12 +36,10 @@ def decode(data: bytes | bytearray, path: Path | None = None) -> str:
 
     If `path` names the file, the user is told when its letters may have been misread.
     """
-    encoding = "ascii"
-    if not data.isascii() or b"\0" in data:
-        import chardet  # Slow to load.
+    import chardet  # Slow to load.
 
-        found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)
-        encoding = found["encoding"] or "utf-8"  # Data that is not text is the parser's to refuse.
+    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)
+    encoding = found["encoding"] or "utf-8"  # Data that is not text is the parser's to refuse.
     text = data.decode(encoding, "replace")
     if path and not data.isascii():
         if encoding == "Windows-1252":

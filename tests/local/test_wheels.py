@@ -1,9 +1,11 @@
 """A wheel is unpacked once, and is checked, linked and recorded from its manifest."""
 
 import os
+import sys
 import zipfile
 
 import pytest
+from uv import find_uv_bin
 
 from envkit import InputError
 from envkit.environment.additions import users_part
@@ -84,22 +86,60 @@ def test_a_bad_wheel_is_refused_and_leaves_nothing(tmp_path):
     assert not (tmp_path / "entry").exists()
 
 
-def test_every_part_of_a_wheel_is_installed_and_recorded(recipe, tmp_path):
-    parts = {
-        "own.py": "def main():\n    print('point')\n",
-        "own-1.0.data/platlib/own_too.py": "",
-        "own-1.0.data/data/share/own/a b.txt": "data",
-        "own-1.0.data/scripts/own-script": "#!python\nimport own_too\nprint('script')\n",
+def awkward_wheel(folder):
+    """The names that end in .sh are executable."""
+    members = {
+        "own/__init__.py": "def main():\n    print('point')\n",
+        'own/a,b "c".txt': "comma",
+        "own/Jörg/tool.sh": "#!/bin/sh\n",
+        "own/empty.py": "",
+        "own-1.0.data/purelib/own_pure.py": "PURE = 1\n",
+        "own-1.0.data/platlib/own/plat.py": "PLAT = 1\n",
+        "own-1.0.data/data/share/own/run,1.sh": "data",
+        "own-1.0.data/headers/own.h": "int own;",
+        "own-1.0.data/scripts/own-script.sh": "#!python\nimport own_pure\nprint('script')\n",
         "own-1.0.dist-info/entry_points.txt": "[console_scripts]\nown-point = own:main\n",
+        "own-1.0.dist-info/licenses/LICENSE": "free",
+        "own-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: own\nVersion: 1.0\n",
+        "own-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
     }
-    env = {"PIP_FIND_LINKS": channel.wheel(tmp_path, "own", "1.0", parts).parent}
-    create(recipe('[packages]\npypi = ["own"]'), prefix := tmp_path / "env", env=env)
+    rows = [(name, f"sha256={channel._digest(text)}", len(text)) for name, text in members.items()]
+    record = "own-1.0.dist-info/RECORD"
+    members[record] = unpacked.record_rows([*rows, (record, "", "")])
+    folder.mkdir()
+    with zipfile.ZipFile(folder / "own-1.0-py3-none-any.whl", "w") as wheel:
+        for name, text in members.items():
+            entry = zipfile.ZipInfo(name)
+            entry.external_attr = (0o100755 if name.endswith(".sh") else 0o100644) << 16
+            wheel.writestr(entry, text, zipfile.ZIP_DEFLATED)
+    return folder
+
+
+def own_files(prefix):
+    """Their modes and lines. uv's own note holds the time of the wheel's file."""
+    paths = (path for path in prefix.rglob("*") if "own" in str(path.relative_to(prefix)))
+    return {
+        path: (path.stat().st_mode, sorted(x for x in lines if b"uv_cache.json" not in x))
+        for path in paths
+        if path.is_file() and path.name != "uv_cache.json" and path.suffix != ".pyc"
+        for lines in [path.read_bytes().splitlines()]
+    }
+
+
+def test_an_awkward_wheel_comes_out_as_from_uv_and_pip_can_take_it_out(recipe, tmp_path):
+    links, prefix = awkward_wheel(tmp_path / "links"), tmp_path / "env"
+    create(recipe('[packages]\npypi = ["own"]'), prefix, env={"PIP_FIND_LINKS": links})
+    ours, python = own_files(prefix), ["--python", prefix / "bin/python"]
     assert run(prefix / "bin/own-point").stdout == "point\n"
-    assert run(prefix / "bin/own-script").stdout == "script\n"
-    assert (prefix / "share/own/a b.txt").read_text() == "data"
+    assert run(prefix / "bin/own-script.sh").stdout == "script\n"
     assert not users_part(prefix).additions
-    (prefix / "etc/envkit/contents.json").unlink()  # The wheel's RECORD must then tell.
-    assert not [path for path in users_part(prefix).added if "own" in path]
+    run(sys.executable, "-m", "pip", *python, "uninstall", "-y", "own").check_returncode()
+    assert own_files(prefix) == {}
+    run(
+        find_uv_bin(), "pip", "install", *python, "--no-index", "--find-links", links, "own"
+    ).check_returncode()
+    assert own_files(prefix) == ours
+    assert len(ours) == 17
 
 
 def test_a_large_wheel_is_kept_once_and_a_cache_of_archives_serves_offline(recipe, tmp_path):
