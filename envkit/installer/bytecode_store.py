@@ -2,8 +2,9 @@
 
 It is a folder of zip files that never change. Each is named PYTHON-HASH.zip, by the build of Python
 and its own SHA-256. A member is named HASH/PATH, by the SHA-256 of its source file and the path of
-the bytecode below Python's library. An environment gets copies, not links, so nothing that happens
-to the cache can reach it afterwards.
+the bytecode below Python's library. It is a zlib stream, since zipfile's own compression is slow.
+
+An environment gets copies, not links, so nothing that happens to the cache can reach it afterwards.
 """
 
 from __future__ import annotations
@@ -19,9 +20,11 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+from isal import isal_zlib
+
 from envkit.system import files, folders
 
-VERSION = 1
+VERSION = 2
 """It is part of PYTHON in a file's name, so files in another format are passed over."""
 _MEMBER = re.compile(r"([0-9a-f]{64})/((?:[\w-]+/)*__pycache__/[\w-]+\.[\w-]+\.pyc)")
 _MAGIC, _FLAGS, _HEADER = 4, 8, 16
@@ -52,7 +55,7 @@ class Store:
                     target = os.path.join(self._library, named[2].replace("/", os.sep))
                     source = _source_of(target)
                     if source not in self.shared and read(source)[0] == named[1]:
-                        _put(target, archive.read(member), read(source)[1])
+                        _put(target, isal_zlib.decompress(archive.read(member)), read(source)[1])
                         self.shared.add(source)
 
     def not_shared(self) -> Iterator[str]:
@@ -79,7 +82,7 @@ class Store:
             if source not in self.shared and _MEMBER.fullmatch(name := f"{digest}/{inner}"):
                 self._new = self._new or self._begin()
                 try:
-                    self._new.writestr(name, data)
+                    self._new.writestr(name, isal_zlib.compress(data, 1))
                 except BaseException:
                     self.drop_new()
                     raise
@@ -103,7 +106,7 @@ class Store:
     def _begin(self) -> zipfile.ZipFile:
         self._folder.mkdir(parents=True, exist_ok=True)
         path = self._folder / f".{self._python}.{os.urandom(4).hex()}.tmp"
-        return zipfile.ZipFile(path, "x", zipfile.ZIP_DEFLATED, compresslevel=1)
+        return zipfile.ZipFile(path, "x")
 
 
 def _members(path: Path) -> Iterator[tuple[zipfile.ZipFile, zipfile.ZipInfo, re.Match[str]]]:

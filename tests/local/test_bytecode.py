@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 import zipfile
+import zlib
 from importlib.util import cache_from_source
 from pathlib import Path
 
@@ -140,7 +141,9 @@ def _rezipped(path):
         members = {name: archive.read(name) for name in archive.namelist()}
     with zipfile.ZipFile(path, "w") as archive:
         for name, data in members.items():
-            archive.writestr(name, data.replace(b"ANSWER", b"ANSWEX"))
+            archive.writestr(
+                name, zlib.compress(zlib.decompress(data).replace(b"ANSWER", b"ANSWEX"))
+            )
 
 
 @pytest.mark.parametrize("damage", [_rezipped, lambda path: os.truncate(path, 100)])
@@ -197,6 +200,8 @@ from package import (  # a comment
 try:
     import guarded
 except ImportError:
+    def fallback():
+        import in_a_function
     import absent
 if TYPE_CHECKING:
     import for_types
