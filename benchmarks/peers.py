@@ -127,7 +127,7 @@ def slow_round(name: str, how: Installer, task: Task, home: Path, mbits: float) 
         print(f"The proxy did not let {name} reach {', '.join(sorted(proxy.refused))}")
     require_same_packages(name, task.lock, home / "first")
     files.remove_tree(home)
-    found = {"cold": cold.seconds, "cold cpu": cold.cpu, "script": script}
+    found = {"cold": cold.seconds, "script": script}
     found |= {"inference": cold.seconds + checks + script, "passed": proxy.passed / 1e6}
     found |= {"last byte": proxy.last_byte - cold.began}
     found |= {"checks": checks, **own_inference(cold)} if name == "envkit" else {}
