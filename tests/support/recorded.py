@@ -1,7 +1,8 @@
 """Facts that the probe collected in real environments, healthy and broken.
 
 Each recording in tests/recorded/facts.json holds what differs from the one that it is `like`. Paths
-are shortened, and times left out. Where one has a card, that was the stand-in driver.
+are shortened, and times left out. Those that name an H100 or H200 come from a real card, and list
+only the packages that bear on the GPU. Any other card was the stand-in driver.
 """
 
 import copy

@@ -88,7 +88,7 @@ def test_each_recording_gets_its_verdict(name):
     assert not_passed(report) == RECORDINGS[name]["not_passed"]
     assert [finding.fault for finding in report.findings] == RECORDINGS[name]["faults"]
     assert all(finding.fix for finding in report.findings)
-    assert not report.gpu_proved
+    assert report.gpu_proved == RECORDINGS[name].get("gpu_proved", False)
 
 
 @pytest.mark.parametrize(("changes", "check", "status", "fault"), CHANGED)
