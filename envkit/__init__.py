@@ -1,4 +1,4 @@
-"""GPU Python environments that prove they work. docs/reference.md describes this API."""
+"""GPU Python environments that prove they work. docs/api.md describes this API."""
 
 from __future__ import annotations
 

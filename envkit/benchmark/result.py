@@ -1,4 +1,4 @@
-"""A stored benchmark result. docs/benchmarks.md describes its keys."""
+"""A stored benchmark result. docs/throughput.md describes its keys."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The proved states of an environment. docs/changing.md gives the format.
+"""The proved states of an environment. docs/api.md gives the format.
 
 Each is a copy of the lock that the environment had then, with one more key, `revision`.
 """

@@ -1,4 +1,4 @@
-"""The record of one repair, written before the repair is made. docs/support.md gives its format."""
+"""The record of one repair, written before the repair is made. docs/api.md gives its format."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What each faults.toml says, as records. docs/explain.md describes the files."""
+"""What each faults.toml says, as records. docs/contributing.md describes the files."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The JSON views. docs/reference.md lists the keys."""
+"""The JSON views. docs/api.md lists the keys."""
 
 from __future__ import annotations
 

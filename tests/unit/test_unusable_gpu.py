@@ -2,6 +2,7 @@
 
 import pytest
 
+from envkit import explain
 from envkit.report import judge
 from tests.support.recorded import recorded
 
@@ -46,3 +47,10 @@ def test_a_variable_that_keeps_jax_off_the_gpu_is_a_warning_unless_a_gpu_is_requ
     demanded = problems(BOTH, switch | {"require_gpu": True})[0]
     assert (demanded.fault, demanded.severity) == ("gpu_required", "error")
     assert "JAX_PLATFORMS" in demanded.summary
+
+
+def test_the_same_limit_is_suggested_for_a_pasted_error():
+    said = "RuntimeError: Unexpected error from cudaGetDeviceCount(). Did you run some cuda "
+    said += "functions before calling NumCudaDevices() that might have already set an error? "
+    [finding] = explain(text=said + "Error 2: out of memory").findings
+    assert "ulimit -v" in finding.fix
