@@ -49,8 +49,9 @@ def test_a_variable_that_keeps_jax_off_the_gpu_is_a_warning_unless_a_gpu_is_requ
     assert "JAX_PLATFORMS" in demanded.summary
 
 
-def test_the_same_limit_is_suggested_for_a_pasted_error():
+def test_the_same_limit_is_suggested_for_a_pasted_error(tmp_path):
     said = "RuntimeError: Unexpected error from cudaGetDeviceCount(). Did you run some cuda "
     said += "functions before calling NumCudaDevices() that might have already set an error? "
-    [finding] = explain(text=said + "Error 2: out of memory").findings
+    (log := tmp_path / "log.txt").write_text(said + "Error 2: out of memory")
+    [finding] = explain(log).findings
     assert "ulimit -v" in finding.fix
