@@ -74,6 +74,9 @@ class Fetcher:
         if self._failures:
             raise self._failures[0]
 
+    def is_busy(self) -> bool:
+        return len(self._ready) < len(self._bytes)
+
     def _work(self, queue: deque[File], slots: threading.Semaphore) -> None:
         while not self._failures:
             with contextlib.ExitStack() as slot:

@@ -62,12 +62,9 @@ def install_packages(
         wheels.update(built)
         return stamps
 
-    with (
-        using_cache(),
-        contextlib.closing(supply),
-        running_rattler(module=_WORKER) as rattler,
-        Unpacker(lock.downloads, supply, progress, rattler) as fetcher,
-    ):
+    with using_cache(), contextlib.closing(supply), contextlib.ExitStack() as working:
+        rattler = working.enter_context(running_rattler(module=_WORKER))
+        fetcher = working.enter_context(Unpacker(lock.downloads, supply, progress, rattler))
         fetcher.wait([*early, *(file for file in fetcher.missing if isinstance(file, PypiFile))])
         with _linking(rattler, early, lock.platform, prefix) as filled:
             fetcher.wait(lock.pypi)
@@ -79,7 +76,7 @@ def install_packages(
         stamps = finish_wheels(wheels, layout, site)
         if len(early) < len(lock.conda):
             # A build may need one of the late packages. It is then tried again, with them.
-            unbuilt = (file for file in archives if file not in wheels)
+            unbuilt = (file for file in archives if file not in wheels and fetcher.is_busy())
             with contextlib.suppress(WorkError):
                 stamps |= build(file for file in unbuilt if not sources.has_code_to_compile(file))
             while_waiting()
@@ -87,6 +84,7 @@ def install_packages(
             refuse_overwrites(wheels, (file for file in lock.conda if file not in early))
             with _linking(rattler, lock.conda, lock.platform, prefix):
                 pass
+        working.close()  # A build then has the memory that rattler took.
         write_history(lock, prefix)
         # The PyPI half is built for this Python, and conda does not know of it.
         files.write_file(prefix / "conda-meta" / "pinned", f"python {lock.series}.*\n")
