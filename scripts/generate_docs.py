@@ -50,7 +50,7 @@ def commands_page() -> Iterator[str]:
 
 
 def _command(name: str) -> Iterator[str]:
-    root = click.Context(cli.envkit, info_name="envkit")
+    root = click.Context(cli.envkit, info_name="envkit", **cli.envkit.context_settings)
     command = cli.envkit.get_command(root, name)
     assert command is not None
     context = click.Context(command, info_name=name, parent=root)

@@ -111,10 +111,10 @@ def uv_error(finished: process.Finished) -> WorkError:
 
 
 def _install(places: Mapping[PypiFile, Path], layout: Layout, *options: str) -> None:
-    """uv keeps no cache of its own here, since it would link from that without a look."""
+    """uv gets a new cache each time, since it would link from an old one without a look."""
     if not places:
         return
-    with files.scratch_folder() as folder:
+    with files.scratch_folder(wait=False) as folder:
         for path in places.values():  # In one folder: uv would search each for every package.
             try:
                 os.link(path, folder / path.name)
@@ -122,10 +122,11 @@ def _install(places: Mapping[PypiFile, Path], layout: Layout, *options: str) -> 
                 shutil.copyfile(path, folder / path.name)
         files.write_file(folder / "locked.txt", "".join(f"{f.name}=={f.version}\n" for f in places))
         finished = run_uv(
-            *["pip", "install", "--quiet", "--no-deps", "--no-index", "--no-cache"],
+            *["pip", "install", "--quiet", "--no-deps", "--no-index"],
             *["--find-links", ".", "-r", "locked.txt", "--python", str(layout.python), *options],
             cwd=folder,
             env={"PYTHONNOUSERSITE": "1", "PYTHONDONTWRITEBYTECODE": "1"},
+            cache=folder / "cache",
         )
     if finished.code != 0:
         raise uv_error(finished)

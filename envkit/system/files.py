@@ -194,14 +194,22 @@ def remove_tree(folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def scratch_folder() -> Iterator[Path]:
+def scratch_folder(*, wait: bool = True) -> Iterator[Path]:
+    """Without `wait`, it is deleted while the program goes on. Some disks are slow at that."""
     import tempfile
+    import threading
 
     folder = Path(tempfile.mkdtemp(prefix="envkit-"))
     try:
         yield folder
+    except BaseException:
+        wait = True
+        raise
     finally:
-        remove_tree(folder)
+        if wait:
+            remove_tree(folder)
+        else:
+            threading.Thread(target=remove_tree, args=[folder]).start()
 
 
 def walk(folder: Path, *, with_folders: bool = False) -> Iterator[tuple[str, os.stat_result]]:

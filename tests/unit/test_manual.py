@@ -17,7 +17,7 @@ def test_every_block_of_a_guide_is_run_or_says_why_not(page):
 
 @pytest.mark.parametrize("page", GUIDES)
 def test_the_commands_and_options_in_a_guides_sentences_exist(page):
-    context = click.Context(cli.envkit)
+    context = click.Context(cli.envkit, **cli.envkit.context_settings)
     spans = [span.content.split() for span in inline(ROOT / page, "code_inline")]
     for _, name, *words in (span for span in spans if span[0] == "envkit" and span[1:]):
         command = cli.envkit.get_command(context, name)
