@@ -139,7 +139,8 @@ def _verdict(report: Report) -> Iterator[str]:
             yield f"It stays in {report.prefix}, marked as failed, so that you can look into it."
         return
     if report.switched_off:
-        yield f"No check failed. Groups of checks left out: {_sections(report.switched_off)}."
+        left_out = _sections(report.switched_off)
+        yield f"No check failed. These groups were left out, and so are not proved: {left_out}."
         return
     if report.unchanged_since:
         yield (

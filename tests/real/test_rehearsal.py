@@ -94,9 +94,7 @@ def test_the_shipped_library_is_what_its_source_gives(tmp_path):
 
 def test_create_rehearses_sleaps_own_operations(sleap_gpu):
     check = check_of(sleap_gpu, "rehearsal")
-    said = (
-        r"SLEAP's (\d+) GPU operations were compiled for compute capability 5.0 and 9.0, not exec"
-    )
+    said = r"SLEAP's (\d+) GPU operations were compiled for compute capability 5.0 and 9.0, but not"
     assert int(re.match(said, check["summary"])[1]) > 80
     for operation in ("Conv2D(float32)", "FloorMod(int64)", "Dilation2D(float32)"):
         assert operation in check["evidence"][1]
