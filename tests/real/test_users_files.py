@@ -12,6 +12,7 @@ import pytest
 from uv import find_uv_bin
 
 import envkit as api
+from envkit.installer import packages
 from envkit.system import files
 from tests.support.channel import SITE
 from tests.support.mounts import as_stranger
@@ -174,16 +175,19 @@ def test_a_model_outlives_a_first_create_that_was_killed(users_folder, recipe, t
     assert f"{folder}:\n  models/best.h5" in said
 
 
-def test_what_is_saved_during_the_download_is_not_taken_for_envkits(mirror, source, tmp_path):
+def test_what_is_saved_during_the_download_is_not_taken_for_envkits(
+    mirror, source, tmp_path, monkeypatch
+):
     prefix = tmp_path / "envs/demo"
+    monkeypatch.setattr(packages, "LARGE", 0)  # Python is then linked before greeter has arrived.
 
     def meanwhile(handler, name, data):
-        if name.endswith(".whl"):
-            wait_until((prefix / "etc/envkit/contents.json").exists, "Python was never linked")
+        if "greeter-" in name:
+            wait_until(lambda: any((prefix / SITE).glob("plain-*")), "the wheel was never linked")
             save(prefix, "bin/a")
 
     mirror.interfere = meanwhile
-    envkit("create", source, "-y", "-p", prefix)
+    api.create(source, prefix=prefix)
     assert envkit_json("remove", "-p", prefix, "-y")["lost"]["files"] == ["bin/a"]
 
 
