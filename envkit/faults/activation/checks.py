@@ -114,4 +114,4 @@ def _compare(facts: Facts, bare: Facts) -> Outcome:
         return failed("unactivated_differs", f"{summary}: {problems[0]}", evidence=problems)
     if shared:
         return skipped("it fails with activation too")
-    return passed("Python also works without activation, as in an IDE or Jupyter")
+    return passed("Python finds the same files without activation, as in an IDE or Jupyter")
