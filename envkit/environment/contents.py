@@ -62,7 +62,11 @@ def stamp(prefix: Path, inner: str, found: os.stat_result) -> str:
     """What changes whenever the file is written or replaced."""
     if stat.S_ISLNK(found.st_mode):
         return f"link {os.readlink(files.long_form(prefix / inner))}"
-    return f"{found.st_size} {found.st_mtime_ns}"
+    return file_stamp(found.st_size, found.st_mtime_ns)
+
+
+def file_stamp(size: int, mtime_ns: int) -> str:
+    return f"{size} {mtime_ns}"
 
 
 def record_contents(prefix: Path, written: Iterable[Path], stamped: Mapping[str, str]) -> None:

@@ -100,7 +100,7 @@ def _forget_credentials(layout: Layout, python: str) -> None:
 
 def self_contained(lock: Lock, progress: Progress) -> Lock:
     """The lock's PyPI files must be in the cache. So are those of the result."""
-    sources = [f for f in lock.pypi if not f.filename.endswith(".whl") and needs_a_builder(f, lock)]
+    sources = [f for f in lock.pypi if not cache.is_wheel(f) and needs_a_builder(f, lock)]
     wheels = [_wheel(file.name, cache.cached_path(file), lock, progress) for file in sources]
     for project in lock.direct:
         with files.scratch_folder() as folder:

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from envkit.environment.contents import conda_files, read_pip_record, stamps_of
+from envkit.environment.contents import conda_files, file_stamp, read_pip_record, stamps_of
 from envkit.errors import NoStackError, WorkError
 from envkit.installer.cache import cached_path
 from envkit.installer.destination import check_path_length, depth_of
@@ -46,7 +46,7 @@ def finish_wheels(wheels: Wheels, layout: Layout, site: Path) -> dict[str, str]:
         record = f"{inner}/{manifest.info}/RECORD"
         by_uv = read_pip_record(prefix / record, record)[1]
         _complete_record(manifest, site, prefix)
-        stamps |= {f"{inner}/{m.name}": f"{m.size} {m.mtime_ns}" for m in manifest.site}
+        stamps |= {f"{inner}/{m.name}": file_stamp(m.size, m.mtime_ns) for m in manifest.site}
         stamps |= stamps_of(prefix, [*by_uv, *(member.name for member in manifest.data)])
     return stamps
 
