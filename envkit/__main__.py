@@ -1,3 +1,4 @@
+import atexit
 import gc
 import sys
 
@@ -14,6 +15,7 @@ def main() -> None:
             run_if_plain(sys.argv[2:])
         # The imports make many objects and no garbage, and would set off dozens of collections.
         gc.set_threshold(50_000)
+        atexit.register(gc.freeze)  # Or Python would search them all once more as it ends.
         use_one_heap()
         from envkit import cli
 

@@ -14,7 +14,7 @@ import os
 import posixpath
 import re
 import stat
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -93,17 +93,10 @@ def add_to_contents(prefix: Path, written: Iterable[str]) -> None:
         os.utime(_path(prefix), ns=(known.written_ns, known.written_ns))
 
 
-def record_output_of_scripts(
-    prefix: Path, began_ns: int, ended_ns: int, others: Collection[Path] = ()
-) -> None:
-    """No record lists what post-link scripts write, so those files are known by their time.
-
-    `others` holds folders that are not looked into, since something else was filling them.
-    """
+def record_output_of_scripts(prefix: Path, began_ns: int, ended_ns: int) -> None:
+    """No record lists what post-link scripts write, so those files are known by their time."""
     root, began_ns, found = files.long_form(prefix), began_ns - _CLOCK_TICK_NS, []
-    skipped = {str(files.long_form(folder)) for folder in others}
     for parent, folders, names in os.walk(root):
-        folders[:] = [name for name in folders if os.path.join(parent, name) not in skipped]
         with contextlib.suppress(OSError):
             if os.stat(parent).st_mtime_ns < began_ns:  # Nothing in it is new.
                 continue
@@ -157,7 +150,7 @@ def _stamped(
     """The stamps of all of these files, and the hashes of those that are only in `own`."""
     stamps, hashes, root = {}, {}, f"{files.long_form(prefix)}{os.sep}"
     unlisted = set(own).difference(listed)
-    for inner in sorted({*own, *listed}):
+    for inner in dict.fromkeys([*listed, *own]):
         try:
             path = root + inner.replace("/", os.sep)
             found = os.lstat(path)
@@ -215,7 +208,7 @@ def installed_packages(
         parent, name = posixpath.split(folder)
         path = posixpath.join(real(parent), name) if parent else name
         with contextlib.suppress(OSError, ValueError):
-            target = os.readlink(prefix / path)
+            target = os.readlink(f"{prefix}/{path}")
             return posixpath.normpath(posixpath.join(posixpath.dirname(path), target))
         return path
 

@@ -15,13 +15,7 @@ from envkit.installer import cache, sources
 from envkit.installer.cache import File, using_cache
 from envkit.installer.fetch import LARGE
 from envkit.installer.network import Network
-from envkit.installer.pypi import (
-    finish_wheels,
-    folders_of,
-    link_wheels,
-    refuse_overwrites,
-    stage_wheels,
-)
+from envkit.installer.pypi import install_wheels, refuse_overwrites, stage_wheels
 from envkit.installer.space import check_space
 from envkit.installer.supply import Supply
 from envkit.installer.unpacking import Unpacker
@@ -48,32 +42,31 @@ def install_packages(
     """
     supply = supply or Network(lock.pip_options)
     prefix, site = layout.prefix, _site_packages(lock, layout)
-    early, archives = _needed_early(lock), [f for f in lock.pypi if not cache.is_wheel(f)]
-    check_space(lock, prefix)
-    announce(lock.downloads, supply, progress)
+    archives = [file for file in lock.pypi if not cache.is_wheel(file)]
 
     def build(wanted: Iterable[PypiFile]) -> dict[str, str]:
         built = {}
         for file in wanted:
             built[file] = sources.build(file, lock, layout, offline=supply.offline)
         refuse_overwrites(built, (), prefix)
-        link_wheels(built, layout, site)
-        stamps = finish_wheels(built, layout, site)
+        stamps = install_wheels(built, layout, site)
         wheels.update(built)
         return stamps
 
     with using_cache(), contextlib.closing(supply), contextlib.ExitStack() as working:
         rattler = working.enter_context(running_rattler(module=_WORKER))
-        fetcher = working.enter_context(Unpacker(lock.downloads, supply, progress, rattler))
+        fetcher = Unpacker(lock.downloads, supply, progress, rattler)
+        early = _needed_early(lock, fetcher.missing)
+        check_space(lock, fetcher.missing, prefix)
+        announce(fetcher.missing, supply, progress)
+        working.enter_context(fetcher)
         fetcher.wait([*early, *(file for file in fetcher.missing if isinstance(file, PypiFile))])
-        with _linking(rattler, early, lock.platform, prefix) as filled:
+        with _linking(rattler, early, lock.platform, prefix):
             fetcher.wait(lock.pypi)
             wheels = fetcher.wheels()
             wheels |= {f: found for f in archives if (found := sources.built_before(f, lock))}
             refuse_overwrites(wheels, early)
-            link_wheels(wheels, layout, site)
-            filled |= folders_of(wheels, site)
-        stamps = finish_wheels(wheels, layout, site)
+        stamps = install_wheels(wheels, layout, site)
         if len(early) < len(lock.conda):
             # A build may need one of the late packages. It is then tried again, with them.
             unbuilt = (file for file in archives if file not in wheels and fetcher.is_busy())
@@ -96,9 +89,9 @@ def install_packages(
     return stamps
 
 
-def announce(wanted: Sequence[File], supply: Supply, progress: Progress) -> None:
-    here = supply.offline or all(map(cache.probably_cached, wanted))
-    progress.step("Installing packages" if here else "Downloading packages")
+def announce(missing: Iterable[File], supply: Supply, progress: Progress) -> None:
+    downloads = any(missing) and not supply.offline
+    progress.step("Downloading packages" if downloads else "Installing packages")
 
 
 def stage_packages(
@@ -145,11 +138,11 @@ def _site_packages(lock: Lock, layout: Layout) -> Path:
     return layout.site_packages(lock.series)
 
 
-def _needed_early(lock: Lock) -> list[CondaFile]:
+def _needed_early(lock: Lock, missing: Iterable[File]) -> list[CondaFile]:
     """All but the large packages that must be fetched and that nothing linked early needs."""
     needs = {f.name: {re.split(r"[\s<>=!~\[]", n)[0] for n in f.depends} for f in lock.conda}
     users = {name: {user for user in needs if name in needs[user]} for name in needs}
-    slow = [f.name for f in lock.conda if f.size >= LARGE and not cache.probably_cached(f)]
+    slow = [f.name for f in missing if isinstance(f, CondaFile) and f.size >= LARGE]
     late = _reach(set(slow) - _reach(["python"], needs), users) if lock.pypi else set()
     return [file for file in lock.conda if file.name not in late]
 
@@ -168,11 +161,8 @@ def _linking(
     platform: str,
     prefix: Path,
     stage: Path | None = None,
-) -> Iterator[set[Path]]:
-    """During the block, bring the prefix up to these packages, which are whole in the cache.
-
-    The block adds to the set any folders that it fills meanwhile.
-    """
+) -> Iterator[None]:
+    """During the block, bring the prefix up to these packages, which are whole in the cache."""
     settings = read_conda_settings()
     # rattler locks its first layer for the whole install, so that one is not shared.
     with files.scratch_folder() as own:
@@ -186,10 +176,10 @@ def _linking(
             "channels": {name: settings.locate(name) for name in {f.channel for f in wanted}},
         }
         answer = rattler.begin(job, lambda _, text: install_error("cannot install", text))
-        yield (others := set[Path]())
+        yield
         scripts = answer()
     if times := scripts["times"]:
-        record_output_of_scripts(prefix, min(times), max(times), others)
+        record_output_of_scripts(prefix, min(times), max(times))
     if failed := scripts["failed"]:
         raise WorkError(
             f"the post-link script of {failed[0]} failed",

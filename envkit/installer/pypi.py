@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+import threading
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 from envkit.environment.contents import conda_files, file_stamp, read_pip_record, stamps_of
 from envkit.errors import NoStackError, WorkError
 from envkit.installer.cache import cached_path
 from envkit.installer.destination import check_path_length, depth_of
 from envkit.installer.escapes import conda_paths
-from envkit.installer.unpacked import Manifest, Unpacked, link_members, record_rows
+from envkit.installer.unpacked import Manifest, Member, Unpacked, link_members, record_rows
 from envkit.net.conda import DISK_FULL
 from envkit.net.uv import run_uv
 from envkit.solve.lock import CondaFile, PypiFile
@@ -22,33 +25,52 @@ from envkit.system.layout import Layout
 Wheels = Mapping[PypiFile, Unpacked]
 
 
-def link_wheels(wheels: Wheels, layout: Layout, site: Path) -> None:
-    """Fill site-packages. It needs no Python, so it can go on while conda's packages are linked."""
-    for folder, manifest in wheels.values():
-        if layout.windows:
-            depths = (depth_of(member.name) for member in manifest.site)
-            check_path_length(layout.prefix, max(depths, default=0))
-        link_members(folder / "site", manifest.site, site)
+class _Rest(NamedTuple):
+    """What is left of a wheel's install when uv has done its part."""
 
+    wheel: Unpacked
+    site: list[Member]
+    rows: bytes
+    """For the RECORD, in which uv lists only the files that it installed itself."""
 
-def folders_of(wheels: Wheels, site: Path) -> set[Path]:
-    tops = {m.name.partition("/")[0] for _, manifest in wheels.values() for m in manifest.site}
-    return {site / top for top in tops}
-
-
-def finish_wheels(wheels: Wheels, layout: Layout, site: Path) -> dict[str, str]:
-    """Follows `link_wheels`. Returns the stamps of all files of these wheels."""
-    _install({file: wheel.for_uv for file, wheel in wheels.items()}, layout)
-    prefix, stamps = layout.prefix, dict[str, str]()
-    inner = site.relative_to(prefix).as_posix()
-    for folder, manifest in wheels.values():
+    def finish(self, site: Path, prefix: Path) -> None:
+        folder, manifest = self.wheel
+        link_members(folder / "site", self.site, site)
         link_members(folder / "data", manifest.data, prefix)
+        with files.long_form(site / manifest.info / "RECORD").open("ab") as record:
+            record.write(self.rows)
+
+
+def install_wheels(wheels: Wheels, layout: Layout, site: Path) -> dict[str, str]:
+    """The plain files are linked while uv runs. Returns the stamps of all files of these wheels."""
+    prefix, stop = layout.prefix, threading.Event()
+    inner, stamps = site.relative_to(prefix).as_posix(), dict[str, str]()
+    for _, manifest in wheels.values() if layout.windows else ():
+        check_path_length(prefix, max((depth_of(m.name) for m in manifest.site), default=0))
+
+    def link(wheel: Unpacked) -> _Rest:
+        now, later = list[Member](), list[Member]()
+        for member in () if stop.is_set() else wheel.manifest.site:
+            (later if _upsets_uv(member.name) else now).append(member)
+        link_members(wheel.folder / "site", now, site)
+        stamps.update({f"{inner}/{m.name}": file_stamp(m.size, m.mtime_ns) for m in now})
+        return _Rest(wheel, later, _rows(wheel.manifest, site, prefix))
+
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            linked = pool.map(link, wheels.values())
+            _install({file: wheel.for_uv for file, wheel in wheels.items()}, layout)
+            rests = [*linked]
+        finally:
+            stop.set()
+    unstamped = list[str]()
+    for rest in rests:
+        manifest = rest.wheel.manifest
         record = f"{inner}/{manifest.info}/RECORD"
-        by_uv = read_pip_record(prefix / record, record)[1]
-        _complete_record(manifest, site, prefix)
-        stamps |= {f"{inner}/{m.name}": file_stamp(m.size, m.mtime_ns) for m in manifest.site}
-        stamps |= stamps_of(prefix, [*by_uv, *(member.name for member in manifest.data)])
-    return stamps
+        unstamped += read_pip_record(prefix / record, record)[1]
+        unstamped += [f"{inner}/{m.name}" for m in rest.site] + [m.name for m in manifest.data]
+        rest.finish(site, prefix)
+    return stamps | stamps_of(prefix, unstamped)
 
 
 def stage_wheels(
@@ -62,10 +84,9 @@ def stage_wheels(
     places = {file: wheel.for_uv for file, wheel in wheels.items()}
     _install({**places, **sources}, layout, "--no-build-isolation", "--prefix", str(stage))
     sites = {path.name: path.parent for path in stage.glob("**/*-packages/*.dist-info")}
-    for folder, manifest in wheels.values():
-        link_members(folder / "site", manifest.site, sites[manifest.info])
-        link_members(folder / "data", manifest.data, stage)
-        _complete_record(manifest, sites[manifest.info], stage)
+    for wheel in wheels.values():
+        site = sites[wheel.manifest.info]
+        _Rest(wheel, wheel.manifest.site, _rows(wheel.manifest, site, stage)).finish(site, stage)
     (stage / ".lock").unlink(missing_ok=True)
 
 
@@ -132,12 +153,13 @@ def _install(places: Mapping[PypiFile, Path], layout: Layout, *options: str) -> 
         raise uv_error(finished)
 
 
-def _complete_record(manifest: Manifest, site: Path, prefix: Path) -> None:
-    """uv has listed only the files that it installed itself."""
+def _upsets_uv(name: str) -> bool:
+    """uv starts Python, which runs any .pth file, and takes an .egg-info for a package."""
+    return ".egg-info" in name or name.endswith(".pth")
+
+
+def _rows(manifest: Manifest, site: Path, prefix: Path) -> bytes:
     up = os.path.relpath(prefix, site).replace(os.sep, "/")
-    rows: Sequence[tuple[object, ...]] = [
-        *((member.name, member.digest, member.size) for member in manifest.site),
-        *((f"{up}/{member.name}", member.digest, member.size) for member in manifest.data),
-    ]
-    with files.long_form(site / manifest.info / "RECORD").open("ab") as record:
-        record.write(record_rows(rows))
+    rows = [(member.name, member.digest, member.size) for member in manifest.site]
+    rows += [(f"{up}/{member.name}", member.digest, member.size) for member in manifest.data]
+    return record_rows(rows)

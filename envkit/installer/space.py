@@ -5,10 +5,11 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from envkit.errors import WorkError
-from envkit.installer import cache
+from envkit.installer.cache import File
 from envkit.solve.lock import Lock
 from envkit.system import folders
 
@@ -17,10 +18,9 @@ from envkit.system import folders
 GROWTH = 2
 
 
-def check_space(lock: Lock, prefix: Path) -> None:
-    missing = sum(file.size for file in lock.downloads if not cache.probably_cached(file))
-    store = folders.cache_dir()
-    require_space(store, GROWTH * missing, "move envkit's folders with ENVKIT_HOME")
+def check_space(lock: Lock, missing: Iterable[File], prefix: Path) -> None:
+    store, download = folders.cache_dir(), sum(file.size for file in missing)
+    require_space(store, GROWTH * download, "move envkit's folders with ENVKIT_HOME")
     if _existing(store).stat().st_dev != _existing(prefix).stat().st_dev:  # Then files are copied.
         require_space(prefix, GROWTH * lock.size, "choose another folder with -p")
 

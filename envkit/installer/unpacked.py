@@ -145,8 +145,6 @@ def link_members(source: Path, members: list[Member], target: Path) -> None:
     target.mkdir(parents=True, exist_ok=True)
     made, can_link = {""}, os.environ.get("UV_LINK_MODE") != "copy"
     with below(source) as old, below(target) as new:
-        # rattler may link a file of the same name at any moment, and a copy must not write into it.
-        spare = new.path(f".copy.{os.urandom(4).hex()}.tmp")
 
         def make(folder: str) -> None:
             if (parent := folder.rpartition("/")[0]) not in made:
@@ -161,8 +159,7 @@ def link_members(source: Path, members: list[Member], target: Path) -> None:
                 with contextlib.suppress(FileNotFoundError):
                     os.unlink(new.path(member.name))
                 if not (can_link and new.link(member.name, old)):
-                    shutil.copy2(old.path(member.name), spare)
-                    os.replace(spare, new.path(member.name))
+                    shutil.copy2(old.path(member.name), new.path(member.name))
                     member.mtime_ns = new.stat(member.name).st_mtime_ns
 
 

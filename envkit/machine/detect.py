@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from itertools import takewhile
 from typing import Any
@@ -20,7 +20,12 @@ _VISIBLE, _ORDER = "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"
 
 def detect_machine() -> Machine:
     """Read this machine."""
-    answer = _ask_nvml()
+    return detect_while(lambda: None)
+
+
+def detect_while(meanwhile: Callable[[], object]) -> Machine:
+    """`meanwhile` is called while the driver is asked, which takes a process of its own."""
+    answer = _ask_nvml(meanwhile)
     indexes = [gpu.pop("index") for gpu in answer["gpus"]]
     cards = {index: Gpu(**files.frozen(gpu)) for index, gpu in zip(indexes, answer["gpus"])}
     fault, problem = _driver_fault(answer)
@@ -147,8 +152,9 @@ def _selected(setting: str) -> list[str]:
     return cards if len({*cards}) == len(cards) else []
 
 
-def _ask_nvml() -> dict[str, Any]:
-    finished = process.run(process.own_module("envkit.machine.nvml"), timeout=30)
+def _ask_nvml(meanwhile: Callable[[], object] = lambda: None) -> dict[str, Any]:
+    command = process.own_module("envkit.machine.nvml")
+    finished = process.run(command, timeout=30, meanwhile=meanwhile)
     try:
         return dict(json.loads(finished.output.splitlines()[-1]))
     except (ValueError, IndexError, TypeError):

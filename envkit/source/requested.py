@@ -13,7 +13,6 @@ from envkit.recipe.schema import validated
 from envkit.solve.direct import from_option, parse_direct, require_present
 from envkit.solve.lock_rules import ARCHIVES
 from envkit.source import specs
-from envkit.source.envfile.convert import recipe_of
 from envkit.source.envfile.model import Line, Remarks
 from envkit.source.listing import as_a_projects_fault
 
@@ -28,6 +27,8 @@ def requested(
 ) -> Recipe:
     """A word is a package, a project's place, `-e FOLDER` or `-r FILE`. Its channels are those
     that were named."""
+    from envkit.source.envfile.convert import recipe_of  # Every command loads this folder.
+
     projects = [word for word in words if _is_a_project(word)]
     lines = tuple(map(from_option, projects))
     for line in lines:

@@ -18,7 +18,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, Sequence, Union
+from typing import IO, Any, Callable, Sequence, Union
 
 from envkit.system import interrupts
 
@@ -127,11 +127,13 @@ def run(
     timeout: float,
     env: Mapping[str, str] | None = None,
     cwd: Path | None = None,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> Finished:
     # Files, not pipes: a grandchild that keeps a pipe open would outlast the timeout.
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         streams = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err}
         with started(command, env=env, cwd=cwd, **streams) as child:
+            meanwhile()
             code = _wait(child, timeout)
         return Finished(code, tail(out), tail(err))
 

@@ -11,6 +11,7 @@ import shutil
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 from pathlib import Path
 
 from envkit.environment.additions import Origins
@@ -18,6 +19,7 @@ from envkit.environment.contents import add_to_contents, installed_packages
 from envkit.environment.installed import Distribution
 from envkit.environment.journal import journal_folders, read_journal
 from envkit.environment.record import record_path, record_text
+from envkit.installer.cache import probably_cached
 from envkit.installer.in_use import check_not_in_use
 from envkit.installer.network import Network
 from envkit.installer.packages import announce, stage_packages, write_history
@@ -89,7 +91,7 @@ class Amendment:
         stage, lock = Stage(layout, folder / "new"), install.lock
         if self.coming:
             supply = Supply() if install.offline else Network(lock.pip_options)
-            announce(self.coming, supply, progress)
+            announce(filterfalse(probably_cached, self.coming), supply, progress)
             stage_packages(
                 self.coming, layout, stage.root, progress, supply, lock.platform, over_conda=False
             )

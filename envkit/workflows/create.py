@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -16,7 +17,7 @@ from envkit.errors import bad_usage
 from envkit.installer.destination import choose_destination, destination_warnings
 from envkit.installer.in_use import in_use_warning
 from envkit.launchers.entries import check_shortcut, remove_launchers, write_launchers
-from envkit.machine.detect import detect_machine
+from envkit.machine.detect import detect_machine, detect_while
 from envkit.machine.host import host_platform
 from envkit.machine.model import Machine
 from envkit.progress import Progress
@@ -62,8 +63,8 @@ def create(
     One that passed this very create, and has not changed since, is left alone unless `force`.
     `clone` takes the place of `source`: it is the name or the folder of an environment to copy.
     """
-    progress, machine = progress or Progress(), machine or detect_machine()
-    original = None
+    machine = machine or (detect_machine() if dry_run else detect_while(_load_the_rest))
+    progress, original = progress or Progress(), None
     if clone is not None:
         from envkit.workflows.clone import read_original
 
@@ -106,6 +107,12 @@ def create(
     report = _install_and_prove(install, place, asked, progress, require_gpu=require_gpu)
     copied = original.copied if original and not report.rolled_back else ()
     return replace(report, carried=(*copied, *report.carried))
+
+
+def _load_the_rest() -> None:
+    """These are slow to import, and the wait for the driver's answer is time to spare."""
+    for name in ("envkit.installer.packages", "envkit.workflows.verify", "filelock"):
+        importlib.import_module(name)
 
 
 def _check_cloning(

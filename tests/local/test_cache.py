@@ -90,7 +90,7 @@ def test_large_packages_are_linked_after_the_wheels(first, tmp_path, monkeypatch
     monkeypatch.setenv("ENVKIT_HOME", str(tmp_path / "cold"))
     monkeypatch.setattr(installing, "LARGE", 1)
     lock = read_lock(first / "etc/envkit/lock.json")
-    assert [file.name for file in installing._needed_early(lock)] == ["python"]
+    assert [file.name for file in installing._needed_early(lock, lock.conda)] == ["python"]
     second, seen = tmp_path / "second", []
 
     def meanwhile():
@@ -115,7 +115,7 @@ def test_offline_uses_the_cache_alone(first, recipe, mirror, tmp_path):
 
 def test_a_download_that_cannot_fit_is_refused_before_it_starts(first, mirror, tmp_path):
     lock = read_lock(first / "etc/envkit/lock.json")
-    check_space(lock, tmp_path / "second")
+    check_space(lock, lock.downloads, tmp_path / "second")
     huge = replace(lock.pypi[0], sha256="0" * 64, size=shutil.disk_usage(tmp_path).free)
     mirror.requests.clear()
     with pytest.raises(WorkError, match="not enough space") as raised:

@@ -155,3 +155,20 @@ def test_a_large_wheel_is_kept_once_and_a_cache_of_archives_serves_offline(recip
         files.remove_tree(folder)
     create(recipe(BOTH), tmp_path / "third", "--offline")
     assert contents(tmp_path / "third") == right
+
+
+def test_a_wheels_pth_file_and_egg_info_do_not_reach_uv(recipe, tmp_path):
+    members = {
+        "own.pth": "import sys; open(sys.prefix + '/started', 'a').close()\n",
+        "own-1.0.egg-info/PKG-INFO": "Metadata-Version: 2.1\nName: own\nVersion: 1.0\n",
+    }
+    links = {"PIP_FIND_LINKS": channel.wheel(tmp_path, "own", "1.0", members).parent}
+    create(recipe('[packages]\npypi = ["own"]'), first := tmp_path / "first", env=links)
+    second = install(first, tmp_path / "second")
+    site = site_packages(second)
+    assert not (second / "started").exists()
+    record = (site / "own-1.0.dist-info/RECORD").read_text()
+    for name in ("own.pth", "own-1.0.egg-info/PKG-INFO"):
+        assert (site / name).is_file() and name in record
+    run(second / "bin/python", "-c", "pass").check_returncode()
+    assert (second / "started").exists()
