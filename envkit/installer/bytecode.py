@@ -97,9 +97,8 @@ class Bytecode:
             [python] = prefix.glob("conda-meta/python-[0-9]*.json")
             began = record_path(prefix).stat().st_mtime_ns  # By the clock of this file system.
             self._held.enter_context(using_cache())
-            self._store = Store(
-                os.path.dirname(self._site), f"{plan.platform} {python.stem}", began
-            )
+            library = os.path.dirname(self._site)
+            self._store = Store(prefix, library, f"{plan.platform} {python.stem}", began)
         return self._store
 
     def _start(self, job: Callable[[_Work], None], *, idle: bool = False) -> _Work:

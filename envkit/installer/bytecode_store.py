@@ -34,9 +34,9 @@ _MAGIC, _FLAGS, _HEADER = 4, 8, 16
 class Store:
     """As one environment sees it. `library` is the folder of its standard library."""
 
-    def __init__(self, library: str, python: str, installed_ns: int) -> None:
+    def __init__(self, prefix: Path, library: str, python: str, installed_ns: int) -> None:
         """`python` names the build. Bytecode from before `installed_ns` is not trusted."""
-        self._library, self._installed_ns = library, installed_ns
+        self._prefix, self._library, self._installed_ns = os.fsencode(prefix), library, installed_ns
         self._folder = folders.cache_dir() / "bytecode"
         self._python = hashlib.sha256(f"{VERSION} {python}".encode()).hexdigest()[:16]
         self._turn = threading.Lock()
@@ -71,7 +71,8 @@ class Store:
     def add(self, path: str) -> None:
         """Take a file of bytecode, if it was made from its source as that is now."""
         source = _source_of(path)
-        digest, stamp, changed_ns = _hash_and_stamp(source)
+        # One that names the prefix, as Python's own settings do, could serve no other environment.
+        digest, stamp, changed_ns = _hash_and_stamp(source, without=self._prefix)
         with open(path, "rb") as file:
             data, written_ns = file.read(), os.fstat(file.fileno()).st_mtime_ns
         # The stamp holds only whole seconds, so it can miss an edit.
@@ -125,11 +126,15 @@ def _source_of(bytecode: str) -> str:
     return os.path.join(os.path.dirname(cached), f"{name.partition('.')[0]}.py")
 
 
-def _hash_and_stamp(source: str) -> tuple[str, bytes, int]:
-    """The file's SHA-256, what Python expects of it in a .pyc, and when it was last written."""
+def _hash_and_stamp(source: str, without: bytes = b"") -> tuple[str, bytes, int]:
+    """The file's SHA-256, what Python expects of it in a .pyc, and when it was last written.
+
+    They match nothing if the file cannot be read, or if it holds the text `without`.
+    """
     with contextlib.suppress(OSError), open(source, "rb") as file:
         found, text = os.fstat(file.fileno()), file.read()
-        if os.fstat(file.fileno()).st_mtime_ns == found.st_mtime_ns:
+        unchanged = os.fstat(file.fileno()).st_mtime_ns == found.st_mtime_ns
+        if unchanged and not (without and without in text):
             stamp = struct.pack("<3I", 0, int(found.st_mtime) & 0xFFFFFFFF, len(text))
             return hashlib.sha256(text).hexdigest(), stamp, found.st_mtime_ns
     return "", b"none", 0

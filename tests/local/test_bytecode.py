@@ -99,6 +99,14 @@ def test_another_environment_runs_it_under_its_own_name(first, stored, tmp_path)
     assert "first" not in ran.stderr
 
 
+def test_a_source_that_names_its_prefix_does_not_make_the_cache_grow(first, stored, tmp_path):
+    before, prefix = stored(), tmp_path / "second"
+    second = Made(prefix, SOURCES | {"app/core.py": f"PREFIX = '{prefix}'\n"})
+    second.check(lambda: second.run("import app"))
+    assert "core" in second.compiled()
+    assert stored() == before
+
+
 def test_a_source_with_the_same_size_and_time_gets_its_own_bytecode(first, tmp_path):
     edited = SOURCES | {"app/core.py": SOURCES["app/core.py"].replace("1", "2")}
     second = Made(tmp_path / "second", edited).check()
