@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
+import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
@@ -106,20 +107,13 @@ def stage_packages(
 ) -> None:
     """Lay packages out in another folder, as they would lie in the environment.
 
-    No post-link script is run. The damage that is being repaired may have reached the cache, so
-    each wheel's files are read. Unless `over_conda`, a wheel with a file of conda's is refused.
+    No post-link script is run. Unless `over_conda`, a wheel with a file of conda's is refused.
     """
     if not wanted:
         return
     conda = [file for file in wanted if isinstance(file, CondaFile)]
     pypi = [file for file in wanted if isinstance(file, PypiFile)]
-    with (
-        using_cache(),
-        contextlib.closing(supply),
-        running_rattler(module=_WORKER) as rattler,
-        Unpacker(wanted, supply, progress, rattler, read_all=True) as fetcher,
-    ):
-        fetcher.wait()
+    with _unpacked(wanted, supply, progress) as (rattler, fetcher):
         if conda:
             with _linking(rattler, conda, platform, layout.prefix, stage):
                 pass
@@ -129,6 +123,34 @@ def stage_packages(
             refuse_overwrites(fetcher.wheels(), conda, layout.prefix)
         archives = {file: cache.cached_path(file) for file in pypi if not cache.is_wheel(file)}
         stage_wheels(fetcher.wheels(), archives, layout, stage)
+
+
+def stage_members(
+    wanted: Sequence[PypiFile], place: Callable[[str], Path | None], progress: Progress
+) -> list[Path]:
+    """Copy single files out of wheels. `place` gives each member's path, or None."""
+    with _unpacked(wanted, Network(), progress) as (_, fetcher):
+        return [
+            shutil.copyfile(files.long_form(folder / "site" / member.name), path)
+            for folder, manifest in fetcher.wheels().values()
+            for member in manifest.site
+            if (path := place(member.name))
+        ]
+
+
+@contextlib.contextmanager
+def _unpacked(
+    wanted: Sequence[File], supply: Supply, progress: Progress
+) -> Iterator[tuple[Rattler, Unpacker]]:
+    """The damage that is being repaired may have reached the cache, so each wheel is read."""
+    with (
+        using_cache(),
+        contextlib.closing(supply),
+        running_rattler(module=_WORKER) as rattler,
+        Unpacker(wanted, supply, progress, rattler, read_all=True) as fetcher,
+    ):
+        fetcher.wait()
+        yield rattler, fetcher
 
 
 def _site_packages(lock: Lock, layout: Layout) -> Path:

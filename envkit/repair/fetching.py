@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 import json
-import shutil
-import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from envkit.errors import NoStackError
-from envkit.installer.cache import cached_path
-from envkit.installer.fetch import fetch_wheels
 from envkit.installer.network import Network
-from envkit.installer.packages import stage_packages
+from envkit.installer.packages import stage_members, stage_packages
 from envkit.probe import steps
 from envkit.probe.facts import Facts
 from envkit.progress import Progress
@@ -28,13 +24,6 @@ _NEEDED_BY_OTHERS = ("cublas", "cusparse", "nvjitlink", "cuda-nvrtc")
 _MOST = 8
 
 
-def _fetch(facts: Facts, wanted: Packages, progress: Progress) -> tuple[PypiFile, ...]:
-    machine, python = facts.machine, facts[steps.PYTHON].version
-    found = solve_pypi(Request(machine.platform, python, (), wanted), python, machine.glibc, {})
-    fetch_wheels(found, progress)
-    return found
-
-
 def unpack_nvidia(
     stage: Stage,
     facts: Facts,
@@ -43,16 +32,18 @@ def unpack_nvidia(
     progress: Progress,
 ) -> None:
     """Stage some files of NVIDIA's wheels. `place` gives each member's path, or None."""
+    machine, python, wheels = facts.machine, facts[steps.PYTHON].version, list[PypiFile]()
     for pin in pins:
         name = pin.partition("==")[0]
         others = {f"nvidia-{part}-{name.rpartition('-')[2]}" for part in _NEEDED_BY_OTHERS} - {name}
-        for file in _fetch(facts, Packages(pypi=(pin,), exclude=tuple(others)), progress):
-            with zipfile.ZipFile(cached_path(file)) as wheel:
-                for member in wheel.namelist():
-                    if path := place(member):
-                        with wheel.open(member) as source, stage.place(path).open("wb") as target:
-                            shutil.copyfileobj(source, target, 1 << 20)
-                        stage.outcome(path).chmod(0o644 if path.suffix == ".bc" else 0o755)
+        request = Request(machine.platform, python, (), Packages(pypi=(pin,), exclude=(*others,)))
+        wheels += solve_pypi(request, python, machine.glibc, {})
+
+    def staged(member: str) -> Path | None:
+        return stage.place(path) if (path := place(member)) else None
+
+    for path in stage_members(wheels, staged, progress) if wheels else ():
+        path.chmod(0o644 if path.suffix == ".bc" else 0o755)
 
 
 @dataclass(frozen=True)

@@ -103,6 +103,14 @@ def test_large_packages_are_linked_after_the_wheels(first, tmp_path, monkeypatch
     assert len([*second.glob("conda-meta/*.json")]) == len(lock.conda)
 
 
+def test_a_repair_copies_from_an_unpacked_wheel_and_asks_no_server(first, mirror, tmp_path):
+    mirror.requests.clear()
+    wheels, copy = read_lock(first / "etc/envkit/lock.json").pypi, tmp_path / "copy.py"
+    assert installing.stage_members(wheels, {"large.py": copy}.get, Progress()) == [copy]
+    assert copy.read_bytes() == contents(first)[1] and copy.stat().st_nlink == 1
+    assert mirror.requests == []
+
+
 def test_offline_uses_the_cache_alone(first, recipe, mirror, tmp_path):
     mirror.requests.clear()
     assert create(recipe(BOTH), tmp_path / "second", "--offline")["status"] == "passed"
