@@ -9,6 +9,7 @@ import click
 
 from envkit.benchmark.result import result_fields
 from envkit.cli import common
+from envkit.frameworks.model import frameworks
 from envkit.system import files
 from envkit.views.bench_page import bench_page
 from envkit.views.bench_text import bench_lines
@@ -18,7 +19,7 @@ from envkit.workflows.guard import translate_errors
 
 framework_option = click.option(
     "--framework",
-    metavar="tensorflow|jax|torch",
+    metavar="|".join(frameworks()),
     help="Which framework to measure, if the environment has several.  [default: the first that "
     "can run the workload]",
 )

@@ -21,6 +21,7 @@ from envkit.workflows.change import restore
 def command(environment: str | None, name: str | None, **options: Any) -> None:
     """Take an environment back to the last state that passed the checks.
 
-    That undoes a `pip install`, and repairs damaged files. Your own files stay.
+    That undoes a `pip install`, and repairs damaged files. Your own files stay. A Jupyter kernel
+    or a menu entry goes if that state did not have it.
     """
     changing.run(restore, name=common.one_name(environment, name), **options)

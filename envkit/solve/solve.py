@@ -45,12 +45,12 @@ def solve(
     keep = keep or Lock(request.platform, "", glibc, (), ())
     conda = keep.conda
     if not conda_is_settled:
-        progress.step("Solving conda packages")
+        progress.step("Choosing the versions of the conda packages")
         conda = solve_conda(request, glibc, keep.conda, update)
     lock = Lock(request.platform, request.digest, glibc, conda, ())
     if not request.packages.pypi and not request.packages.direct:
         return lock
-    progress.step("Solving PyPI packages")
+    progress.step("Choosing the versions of the PyPI packages")
     with files.scratch_folder() as folder:
         solver = _solver_for(lock, indexes_for(request.packages, folder))
         return _with_pypi(lock, request, solver, keep, update, progress)
@@ -82,7 +82,7 @@ def _with_pypi(
         try:
             more = _limits_for_conda(pypi, clashes[-1], left) if len(clashes) <= _ROUNDS else []
             if more:
-                progress.step(f"Solving conda packages again, with {', '.join(more)} for PyPI's")
+                progress.step(f"Choosing again, since PyPI's packages need {', '.join(more)}")
                 conda = solve_conda(request, glibc, conda if keep.conda else (), (), limits + more)
                 limits += more
                 continue
@@ -97,7 +97,7 @@ def add_conda(lock: Lock, request: Request, progress: Progress) -> Lock:
 
     One that a new conda package needs is taken from conda from then on.
     """
-    progress.step("Solving conda packages")
+    progress.step("Choosing the versions of the conda packages")
     wheels, taken = {f.name: f.version for f in lock.pip_packages}, {f.name for f in lock.conda}
     same = [
         f"{n} =={v}" for n, v in wheels.items() if n not in taken and re.fullmatch(r"[\d.]+", v)
@@ -114,7 +114,7 @@ def add_conda(lock: Lock, request: Request, progress: Progress) -> Lock:
 
 def add_pypi(lock: Lock, request: Request, progress: Progress) -> Lock:
     """Add a request's PyPI packages to a lock, moving nothing that is in it."""
-    progress.step("Solving PyPI packages")
+    progress.step("Choosing the versions of the PyPI packages")
     fixed = _provided(lock.conda) | {f.name: f.version for f in lock.pip_packages}
     fixed |= {name: version for name, (version, _) in lock.present.items()}
     wants = {name: lines for name, (_, lines) in lock.present.items()}

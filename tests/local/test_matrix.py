@@ -59,7 +59,11 @@ def test_cells_share_a_solve_and_an_install_but_not_another_recipes_checks(recip
     assert [o[:2] for o in outcomes(result)] == [("passed", "verify")] * 4 + [
         ("failed", "files")
     ] * 2
-    starts = ("Solving conda", "Looking for the files", f"Installing {sources[0].parent}")
+    starts = (
+        "Choosing the versions of the conda",
+        "Looking for the files",
+        f"Installing {sources[0].parent}",
+    )
     assert [sum(text.startswith(start) for text in steps.heard) for start in starts] == [1, 1, 2]
     assert not result.gpu_proved
     assert scratch() == []
