@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 _SHOWN, _FEW = 20, 5
 
@@ -31,6 +31,17 @@ def tell(text: str) -> None:
 def printable(text: str) -> str:
     """Text from packages and recipes must not be able to steer the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
+
+
+def listed(names: Iterable[str], most: int = 6) -> str:
+    """As in "a, b and 3 more"."""
+    unique = [*dict.fromkeys(names)]
+    return ", ".join(unique[:most]) + (f" and {len(unique) - most} more" * (len(unique) > most))
+
+
+def joined(words: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def condensed(paths: Sequence[str]) -> list[str]:

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from envkit.errors import bad_usage
+from envkit.progress import listed
 from envkit.recipe.load import shipped_names
-from envkit.source.envfile.model import listed
 from envkit.source.given import path_of, with_extras
 from envkit.source.model import Reader, Source
 from envkit.source.pyproject import SETUPS, lists_dependencies

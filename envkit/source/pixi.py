@@ -12,9 +12,10 @@ from packaging.utils import canonicalize_name
 from envkit.errors import InputError, bad_usage
 from envkit.frameworks.model import frameworks
 from envkit.machine.platforms import ALL_PLATFORMS, platform_named
+from envkit.progress import listed
 from envkit.recipe.table import Table, suggest
 from envkit.source.envfile.conda_spec import parse_conda
-from envkit.source.envfile.model import FAULT, Dependency, EnvironmentFile, Line, Remarks, listed
+from envkit.source.envfile.model import FAULT, Dependency, EnvironmentFile, Line, Remarks
 from envkit.source.envfile.pip_section import read_pip_section
 from envkit.source.given import is_toml_of, path_of, start_of, with_extras
 from envkit.source.listing import as_a_projects_fault, folder_name, listing, reading, take_python

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from envkit.errors import InputError, bad_usage
+from envkit.progress import listed
 from envkit.recipe.table import suggest
-from envkit.source.envfile.model import FAULT, EnvironmentFile, Line, Remarks, listed
+from envkit.source.envfile.model import FAULT, EnvironmentFile, Line, Remarks
 from envkit.source.envfile.pip_section import read_pip_section
 from envkit.source.given import is_file, is_toml_of, path_of, start_of, with_extras
 from envkit.source.listing import folder_name, listing, python_beside, reading, take_python

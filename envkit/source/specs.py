@@ -16,9 +16,10 @@ from packaging.utils import canonicalize_name
 
 from envkit.errors import InputError, bad_usage
 from envkit.frameworks.model import frameworks
+from envkit.progress import listed
 from envkit.recipe.load import near_recipe, shipped_names
 from envkit.source.envfile.conda_spec import sort_out
-from envkit.source.envfile.model import EnvironmentFile, Line, Remarks, listed
+from envkit.source.envfile.model import EnvironmentFile, Line, Remarks
 from envkit.source.envfile.pip_section import read_pip_section
 from envkit.source.given import path_of
 from envkit.source.listing import listing, reading, take_python

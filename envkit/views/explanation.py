@@ -9,7 +9,7 @@ import click
 
 from envkit.logs.diagnose import Cause, Explanation
 from envkit.pasted.judge import ListExplanation
-from envkit.progress import printable
+from envkit.progress import joined, printable
 from envkit.views.as_json import document, without_checks
 from envkit.views.findings import finding_block
 
@@ -64,13 +64,9 @@ def _cause_lines(cause: Cause) -> Iterator[str]:
 def _list_lines(explanation: ListExplanation) -> Iterator[str]:
     faulty = any(check.status in ("failed", "warned") for check in explanation.checks)
     first, *others = explanation.not_shown
-    heading = f"The text was read as {_listed(explanation.forms)}."
+    heading = f"The text was read as {joined(explanation.forms)}."
     yield click.style(heading if faulty else f"{heading} envkit sees no fault in it.", bold=True)
-    yield printable(f"  It shows {_listed(explanation.shown) or 'no versions'}.")
+    yield printable(f"  It shows {joined(explanation.shown) or 'no versions'}.")
     yield f"  It does not show {first}. For that, run `{explanation.command}` in the environment."
     if others:
         yield from (f"  Nor does it show {other}." for other in others)
-
-
-def _listed(parts: tuple[str, ...]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))

@@ -16,7 +16,7 @@ from envkit.environment.installed import Distribution, Installed
 from envkit.errors import EnvkitError, InputError, bad_usage, without_credentials
 from envkit.net import torch_index
 from envkit.net.urls import local_path
-from envkit.progress import Progress
+from envkit.progress import Progress, listed
 from envkit.recipe.model import ADDED, NAME
 from envkit.recipe.pins import package_name
 from envkit.solve.lock import Lock, json_lines
@@ -39,7 +39,6 @@ FORMS: dict[Form, str] = {
     "requirements": "a requirements file",
 }
 _SECRET = re.compile(r"(?i)(^|_)(token|passw(or)?d|secret|(api|access)_?key|credentials?)(_|$)")
-_NAMED = 6
 
 
 @dataclass(frozen=True)
@@ -111,7 +110,7 @@ def to_give_away(present: Present, progress: Progress) -> tuple[State, tuple[str
     }
     warnings = (
         *_doubts(info),
-        *(f"{what}: {_few(names)}" for what, names in left.items() if names),
+        *(f"{what}: {listed(names)}" for what, names in left.items() if names),
     )
     return replace(state, recipe=recipe), warnings
 
@@ -212,10 +211,10 @@ def _as_an_environment(present: Present, state: State, done: Exported) -> tuple[
     given, notes = recipe.variables, [*done.notes]
     plain = {k: without_credentials(v) for k, v in given.items() if ADDED not in k and "{" not in v}
     if lost := [name.removesuffix(ADDED) for name in given if name not in plain]:
-        notes.append(f"It cannot hold these variables, which depend on the place: {_few(lost)}")
+        notes.append(f"It cannot hold these variables, which depend on the place: {listed(lost)}")
     if unmet := _unmet(present.installed):
         notes.append(
-            f"The packages ask for {_few(unmet)}, which the environment does without. "
+            f"The packages ask for {listed(unmet)}, which the environment does without. "
             "Set PIP_NO_DEPS=1 for conda or mamba, so that pip adds nothing."
         )
     done = _with_counts(replace(done, notes=(*notes,)), lock, ["conda", "env", "create", "-f"])
@@ -241,7 +240,7 @@ def _for_a_list(present: Present, state: State, done: Exported) -> tuple[Lock, l
     ]
     warnings = [*done.warnings, *(not_held(each, lock) for each in gone)]
     if unsure:
-        warnings.append(f"These are listed, but envkit knows no index for them: {_few(unsure)}")
+        warnings.append(f"These are listed, but envkit knows no index for them: {listed(unsure)}")
     note = f"It cannot hold {_own_part(present, state)}. An envkit lock can: -o NAME.lock.json"
     done = replace(done, notes=(note,), warnings=(*warnings,), left_out=_names(gone))
     return lock, [*links.values()], done
@@ -288,7 +287,7 @@ def _without_conda(state: State) -> str:
     asked = sorted({re.split(r"[\s=<>!~\[]", line)[0] for line in state.packages.conda})
     others = {f.name for f in lock.conda if not f.provides}
     named = [f"Python {lock.series}", *cuda, *(name for name in asked if name in others)]
-    return f"It cannot hold {len(others)} of conda's packages, such as {_few(named)}."
+    return f"It cannot hold {len(others)} of conda's packages, such as {listed(named)}."
 
 
 def _local(lock: Lock) -> Iterator[str]:
@@ -325,8 +324,3 @@ def _unmet(installed: Installed) -> list[str]:
 
 def _names(packages: Sequence[Distribution]) -> tuple[str, ...]:
     return tuple(package.name for package in packages)
-
-
-def _few(names: Sequence[str]) -> str:
-    more = len(names) - _NAMED
-    return ", ".join(names[:_NAMED]) + (f" and {more} more" if more > 0 else "")

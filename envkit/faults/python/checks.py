@@ -1,7 +1,5 @@
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from envkit.faults import cures
 from envkit.faults.model import check, cure
 from envkit.faults.outcome import Outcome, failed, noted, passed, skipped, warned
@@ -13,6 +11,7 @@ from envkit.probe import steps
 from envkit.probe.facts import APPLICATIONS, Facts
 from envkit.probe.inside.modules import MODULES
 from envkit.probe.location import Stray
+from envkit.progress import listed
 from envkit.repair.requirements import family
 
 
@@ -32,7 +31,7 @@ def location(facts: Facts) -> Outcome | None:
         )
     evidence = [
         f"it was made in {move.origin}",
-        f"these files still name that folder: {_some(move.files)}",
+        f"these files still name that folder: {listed(move.files, 5)}",
     ]
     return failed("environment_moved", summary, advice.after_a_move(facts, move), evidence)
 
@@ -72,7 +71,7 @@ def _lost(facts: Facts) -> Outcome | None:
     if lost.in_use_again and (facts.builds or not main):
         left = f"Python {lost.now} does not see what was installed for {made_for}"
         fix = advice.after_losing_python(facts, lost)
-        return noted("python_broken", f"{left}: {_some(lost.stranded)}", [lost.site], fix)
+        return noted("python_broken", f"{left}: {listed(lost.stranded, 5)}", [lost.site], fix)
     if not lost.series:
         summary = "no Python program will run in the environment, because it has no Python"
         evidence = [f"{lost.base} is missing"]
@@ -86,7 +85,7 @@ def _lost(facts: Facts) -> Outcome | None:
         summary += " was made with is gone"
         evidence = [f"{lost.base} is missing, or has lost its library"]
     if lost.stranded:
-        names = _some([*dict.fromkeys([*main, *lost.stranded])])
+        names = listed([*main, *lost.stranded], 5)
         evidence.append(f"the packages for {made_for} are still in {lost.site}: {names}")
     return failed("python_broken", summary, advice.after_losing_python(facts, lost), evidence)
 
@@ -95,10 +94,6 @@ def _subject(facts: Facts) -> str:
     """A tool's environment has the name of its application."""
     is_tool = facts.target.maker in ("uv tool", "pipx")
     return facts.target.name if is_tool and facts.subject == "Python" else facts.subject
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
 
 
 @check(35, steps.LOCATION, faults="wrong_python")

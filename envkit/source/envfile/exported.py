@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections import Counter
 
+from envkit.progress import listed
 from envkit.source.envfile.conda_spec import changed
-from envkit.source.envfile.model import Dependency, EnvironmentFile, Remarks, listed
+from envkit.source.envfile.model import Dependency, EnvironmentFile, Remarks
 
 _ONLY_ON = {
     "win": r"vc|vc\d+_runtime|vs20\d\d_runtime|vcomp\d+|ucrt|m2w64-.*|m2-.*|msys2-.*|icc_rt"

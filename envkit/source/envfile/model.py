@@ -88,8 +88,3 @@ class EnvironmentFile:
     conda: list[Dependency]
     pip: PipSection
     variables: dict[str, Line]
-
-
-def listed(names: list[str], most: int = 6) -> str:
-    unique = [*dict.fromkeys(names)]
-    return ", ".join(unique[:most]) + (f" and {len(unique) - most} more" * (len(unique) > most))

@@ -9,12 +9,13 @@ from dataclasses import replace
 from envkit.frameworks.model import Framework, frameworks
 from envkit.machine.platforms import platform_named
 from envkit.net import torch_index
+from envkit.progress import listed
 from envkit.recipe import values
 from envkit.recipe.model import Advice, StackLimits
 from envkit.solve.holdings import cuda_in
 from envkit.source.envfile.applications import Implied
 from envkit.source.envfile.conda_spec import as_pep440
-from envkit.source.envfile.model import Dependency, EnvironmentFile, Line, Remarks, listed
+from envkit.source.envfile.model import Dependency, EnvironmentFile, Line, Remarks
 from envkit.source.envfile.pins import (
     TENSORFLOW_RECORD,
     Markers,

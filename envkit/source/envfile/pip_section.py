@@ -10,9 +10,10 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from envkit.errors import InputError
+from envkit.progress import listed
 from envkit.recipe.load import read_text
 from envkit.source.envfile import pip_line
-from envkit.source.envfile.model import FAULT, Dependency, Direct, Line, PipSection, Remarks, listed
+from envkit.source.envfile.model import FAULT, Dependency, Direct, Line, PipSection, Remarks
 from envkit.system import limits
 
 _BUILDS = ("pyproject.toml", "setup.py")

@@ -10,12 +10,13 @@ from envkit.errors import NoStackError
 from envkit.frameworks.model import Release
 from envkit.machine.model import numbers
 from envkit.machine.platforms import platform_named
+from envkit.progress import listed
 from envkit.recipe import values
 from envkit.recipe.model import Advice, StackLimits
 from envkit.source.envfile.applications import Implied
 from envkit.source.envfile.conda_spec import as_pep440
 from envkit.source.envfile.exported import is_exported
-from envkit.source.envfile.model import Dependency, EnvironmentFile, Line, Remarks, listed
+from envkit.source.envfile.model import Dependency, EnvironmentFile, Line, Remarks
 from envkit.source.envfile.pins import (
     TENSORFLOW_RECORD,
     Markers,
