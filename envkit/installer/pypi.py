@@ -50,9 +50,9 @@ def install_wheels(wheels: Wheels, layout: Layout, site: Path) -> dict[str, str]
 
     def link(wheel: Unpacked) -> _Rest:
         now, later = list[Member](), list[Member]()
-        for member in () if stop.is_set() else wheel.manifest.site:
+        for member in wheel.manifest.site:
             (later if _upsets_uv(member.name) else now).append(member)
-        link_members(wheel.folder / "site", now, site)
+        link_members(wheel.folder / "site", now, site, stop)
         stamps.update({f"{inner}/{m.name}": file_stamp(m.size, m.mtime_ns) for m in now})
         return _Rest(wheel, later, _rows(wheel.manifest, site, prefix))
 
@@ -61,7 +61,7 @@ def install_wheels(wheels: Wheels, layout: Layout, site: Path) -> dict[str, str]
             linked = pool.map(link, wheels.values())
             _install({file: wheel.for_uv for file, wheel in wheels.items()}, layout)
             rests = [*linked]
-        finally:
+        finally:  # Copying to another disk is slow, and Ctrl-C must not wait for it.
             stop.set()
     unstamped = list[str]()
     for rest in rests:

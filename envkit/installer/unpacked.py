@@ -20,6 +20,7 @@ import os
 import posixpath
 import shutil
 import stat
+import threading
 import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -135,7 +136,9 @@ def unpack_wheel(archive: Path, name: str, folder: Path, sha256: str) -> Unpacke
     return Unpacked(folder, manifest)
 
 
-def link_members(source: Path, members: list[Member], target: Path) -> None:
+def link_members(
+    source: Path, members: list[Member], target: Path, stop: threading.Event | None = None
+) -> None:
     """Make hard links, or else copies. A file that is there is replaced.
 
     Afterwards, each member has the size and the time of the file in `target`.
@@ -153,6 +156,8 @@ def link_members(source: Path, members: list[Member], target: Path) -> None:
             made.add(folder)
 
         for member in members:
+            if stop and stop.is_set():
+                return
             if (folder := member.name.rpartition("/")[0]) not in made:
                 make(folder)
             if not (can_link and new.link(member.name, old)):

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import zipfile
 
 import pytest
@@ -71,6 +72,12 @@ def test_a_file_in_the_way_is_replaced_and_not_written_to(entry, tmp_path, monke
     assert {name: (tmp_path / "site" / name).read_text() for name in FILES} == FILES
     assert (tmp_path / "cached").read_text() == "another package's"
     assert (tmp_path / "site/pkg/big.txt").stat().st_nlink == 1 + links
+
+
+def test_nothing_more_is_linked_once_the_install_stops(entry, tmp_path):
+    (stop := threading.Event()).set()
+    unpacked.link_members(entry.folder / "site", entry.manifest.site, tmp_path / "site", stop)
+    assert [*(tmp_path / "site").iterdir()] == []
 
 
 def test_a_bad_wheel_is_refused_and_leaves_nothing(tmp_path):
