@@ -88,7 +88,9 @@ def prove(
         baselines = {**stored.baselines, hardware(facts): timing.at_best}
         with contextlib.suppress(OSError):
             write_speed(environment.prefix, replace(stored, baselines=baselines))
-    gaps = report.not_proved
+    gaps, smoke = report.not_proved, environment.smoke
+    if not (facts.builds or facts.framework or smoke.imports or smoke.commands or smoke.script):
+        gaps += ("that its packages work: only Python was started, and none of them was imported.",)
     if gpu := next((run for run in gpu_runs(report.checks) if run.status == "skipped"), None):
         command = command_line([*process.own_command(), "verify", *selector, "--require-gpu"])
         gaps = (f"that it runs on a GPU ({gpu.summary}). On one, run: {command}", *gaps)

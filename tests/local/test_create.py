@@ -26,6 +26,14 @@ command = ["greet", "two words"]
 """
 
 
+def test_packages_that_nothing_imported_are_not_taken_as_proved(recipe):
+    packages = '[packages]\npypi = ["plain"]'
+    [gap] = envkit_json("create", recipe(packages), "-y")["not_proved"]
+    assert "none of them was imported" in gap
+    tested = recipe(f'{packages}\n[smoke]\nimports = ["plain"]')
+    assert envkit_json("create", tested, "-y")["not_proved"] == []
+
+
 def test_a_new_application_is_one_toml_file(recipe):
     done = envkit("create", recipe(APP), "-y")
     assert done.stdout.splitlines()[-1].endswith("envkit run -n demo -- greet 'two words'")
