@@ -145,11 +145,8 @@ def keep_archive(file: PypiFile) -> None:
     cache.seal(file)
 
 
-def fetch_wheels(
-    wanted: Sequence[PypiFile], progress: Progress, pip_options: Sequence[str] = ()
-) -> list[Path]:
-    network = Network(pip_options)
-    with contextlib.closing(network) as supply, Fetcher(wanted, supply, progress) as fetcher:
+def fetch_wheels(wanted: Sequence[PypiFile], progress: Progress) -> list[Path]:
+    with contextlib.closing(Network()) as supply, Fetcher(wanted, supply, progress) as fetcher:
         fetcher.wait()
     return [cache.cached_path(file) for file in wanted]
 

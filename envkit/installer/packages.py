@@ -129,6 +129,8 @@ def stage_members(
     wanted: Sequence[PypiFile], place: Callable[[str], Path | None], progress: Progress
 ) -> list[Path]:
     """Copy single files out of wheels. `place` gives each member's path, or None."""
+    if not wanted:
+        return []
     with _unpacked(wanted, Network(), progress) as (_, fetcher):
         return [
             shutil.copyfile(files.long_form(folder / "site" / member.name), path)

@@ -8,14 +8,13 @@ import threading
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
 
 from envkit.environment.contents import conda_files, file_stamp, read_pip_record, stamps_of
 from envkit.errors import NoStackError, WorkError
 from envkit.installer.cache import cached_path
 from envkit.installer.destination import check_path_length, depth_of
 from envkit.installer.escapes import conda_paths
-from envkit.installer.unpacked import Manifest, Member, Unpacked, link_members, record_rows
+from envkit.installer.unpacked import Member, Unpacked, link_members, record_rows
 from envkit.net.conda import DISK_FULL
 from envkit.net.uv import run_uv
 from envkit.solve.lock import CondaFile, PypiFile
@@ -25,22 +24,6 @@ from envkit.system.layout import Layout
 Wheels = Mapping[PypiFile, Unpacked]
 
 
-class _Rest(NamedTuple):
-    """What is left of a wheel's install when uv has done its part."""
-
-    wheel: Unpacked
-    site: list[Member]
-    rows: bytes
-    """For the RECORD, in which uv lists only the files that it installed itself."""
-
-    def finish(self, site: Path, prefix: Path) -> None:
-        folder, manifest = self.wheel
-        link_members(folder / "site", self.site, site)
-        link_members(folder / "data", manifest.data, prefix)
-        with files.long_form(site / manifest.info / "RECORD").open("ab") as record:
-            record.write(self.rows)
-
-
 def install_wheels(wheels: Wheels, layout: Layout, site: Path) -> dict[str, str]:
     """The plain files are linked while uv runs. Returns the stamps of all files of these wheels."""
     prefix, stop = layout.prefix, threading.Event()
@@ -48,28 +31,28 @@ def install_wheels(wheels: Wheels, layout: Layout, site: Path) -> dict[str, str]
     for _, manifest in wheels.values() if layout.windows else ():
         check_path_length(prefix, max((depth_of(m.name) for m in manifest.site), default=0))
 
-    def link(wheel: Unpacked) -> _Rest:
+    def link(wheel: Unpacked) -> list[Member]:
+        """Returns the files that must wait until uv has ended."""
         now, later = list[Member](), list[Member]()
         for member in wheel.manifest.site:
             (later if _upsets_uv(member.name) else now).append(member)
         link_members(wheel.folder / "site", now, site, stop)
         stamps.update({f"{inner}/{m.name}": file_stamp(m.size, m.mtime_ns) for m in now})
-        return _Rest(wheel, later, _rows(wheel.manifest, site, prefix))
+        return later
 
     with ThreadPoolExecutor(1) as pool:
         try:
             linked = pool.map(link, wheels.values())
             _install({file: wheel.for_uv for file, wheel in wheels.items()}, layout)
-            rests = [*linked]
+            waiting = [*linked]
         finally:  # Copying to another disk is slow, and Ctrl-C must not wait for it.
             stop.set()
     unstamped = list[str]()
-    for rest in rests:
-        manifest = rest.wheel.manifest
-        record = f"{inner}/{manifest.info}/RECORD"
+    for wheel, later in zip(wheels.values(), waiting, strict=True):
+        record = f"{inner}/{wheel.manifest.info}/RECORD"
         unstamped += read_pip_record(prefix / record, record)[1]
-        unstamped += [f"{inner}/{m.name}" for m in rest.site] + [m.name for m in manifest.data]
-        rest.finish(site, prefix)
+        unstamped += [f"{inner}/{m.name}" for m in later] + [m.name for m in wheel.manifest.data]
+        _finish(wheel, later, site, prefix)
     return stamps | stamps_of(prefix, unstamped)
 
 
@@ -85,8 +68,7 @@ def stage_wheels(
     _install({**places, **sources}, layout, "--no-build-isolation", "--prefix", str(stage))
     sites = {path.name: path.parent for path in stage.glob("**/*-packages/*.dist-info")}
     for wheel in wheels.values():
-        site = sites[wheel.manifest.info]
-        _Rest(wheel, wheel.manifest.site, _rows(wheel.manifest, site, stage)).finish(site, stage)
+        _finish(wheel, wheel.manifest.site, sites[wheel.manifest.info], stage)
     (stage / ".lock").unlink(missing_ok=True)
 
 
@@ -158,8 +140,13 @@ def _upsets_uv(name: str) -> bool:
     return ".egg-info" in name or name.endswith(".pth")
 
 
-def _rows(manifest: Manifest, site: Path, prefix: Path) -> bytes:
+def _finish(wheel: Unpacked, unlinked: list[Member], site: Path, prefix: Path) -> None:
+    """Follows uv, which has listed in the RECORD only the files that it installed itself."""
+    folder, manifest = wheel
+    link_members(folder / "site", unlinked, site)
+    link_members(folder / "data", manifest.data, prefix)
     up = os.path.relpath(prefix, site).replace(os.sep, "/")
     rows = [(member.name, member.digest, member.size) for member in manifest.site]
     rows += [(f"{up}/{member.name}", member.digest, member.size) for member in manifest.data]
-    return record_rows(rows)
+    with files.long_form(site / manifest.info / "RECORD").open("ab") as record:
+        record.write(record_rows(rows))

@@ -42,7 +42,7 @@ def unpack_nvidia(
     def staged(member: str) -> Path | None:
         return stage.place(path) if (path := place(member)) else None
 
-    for path in stage_members([*dict.fromkeys(wheels)], staged, progress) if wheels else ():
+    for path in stage_members([*dict.fromkeys(wheels)], staged, progress):
         path.chmod(0o644 if path.suffix == ".bc" else 0o755)
 
 

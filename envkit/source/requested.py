@@ -27,7 +27,7 @@ def requested(
 ) -> Recipe:
     """A word is a package, a project's place, `-e FOLDER` or `-r FILE`. Its channels are those
     that were named."""
-    from envkit.source.envfile.convert import recipe_of  # Every command loads this folder.
+    from envkit.source.envfile.convert import recipe_of  # Slow to import.
 
     projects = [word for word in words if _is_a_project(word)]
     lines = tuple(map(from_option, projects))
